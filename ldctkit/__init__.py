@@ -1,0 +1,1 @@
+"""Denoise low-dose CT. Research software, not a medical device."""

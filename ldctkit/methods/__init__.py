@@ -1,0 +1,1 @@
+"""Denoising methods: the plugin protocol, the registry and the built-in four."""

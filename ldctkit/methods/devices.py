@@ -1,0 +1,26 @@
+"""Choose where torch computes."""
+
+import re
+
+from ldctkit.errors import UsageError
+
+
+def available_devices() -> list[str]:
+    """The devices found, best first."""
+    import torch
+
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    return [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+
+
+def resolve_device(request: str) -> str:
+    """Turn auto, cpu, cuda, cuda:N or mps into the name of a device that is there."""
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", request):
+        raise UsageError(f"--device must be auto, cpu, cuda, cuda:N or mps, not {request!r}")
+    if request == "cpu":
+        return request
+    devices = available_devices()
+    name = {"auto": devices[0], "cuda": "cuda:0"}.get(request, request)
+    if name not in devices:
+        raise UsageError(f"device {request} is not available; this machine has {', '.join(devices)}")
+    return name

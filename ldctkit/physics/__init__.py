@@ -1,0 +1,1 @@
+"""CT physics on plain arrays: projection, noise and phantoms."""
