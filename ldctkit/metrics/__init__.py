@@ -1,0 +1,1 @@
+"""Image-quality metrics, as pure functions on arrays of Hounsfield units."""
