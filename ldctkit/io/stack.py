@@ -14,6 +14,18 @@ Vector = tuple[float, float, float]
 AIR_HU = -1000.0
 CHUNK_PIXELS = 8 * 512 * 512
 _AXIAL_COSINE = np.cos(np.radians(35))  # gantries tilt by up to 30 degrees
+LEAST_SIDE, MOST_SIDE = 16, 2048
+MOST_FILE_PIXELS = 2**30
+SAME_POSITION_MM = 0.01
+
+
+def matrix_problem(rows: int, columns: int, slices_in_file: int = 1) -> str | None:
+    """Why images of this size are refused, if they are."""
+    if not (LEAST_SIDE <= rows <= MOST_SIDE and LEAST_SIDE <= columns <= MOST_SIDE):
+        return f"the matrix is {rows} x {columns}, and each side must be from {LEAST_SIDE} to {MOST_SIDE}"
+    if not 0 < rows * columns * slices_in_file <= MOST_FILE_PIXELS:
+        return f"it claims {slices_in_file} slices, and one file may hold 1 to {MOST_FILE_PIXELS // (rows * columns)}"
+    return None
 
 
 @dataclass(frozen=True)

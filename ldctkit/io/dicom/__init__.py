@@ -1,0 +1,1 @@
+"""DICOM: find, group, decode and derive. Read leniently, write strictly."""

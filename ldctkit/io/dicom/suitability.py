@@ -1,0 +1,53 @@
+"""Tell CT slices in Hounsfield units from everything else that an export holds."""
+
+import re
+from functools import lru_cache
+
+from pydicom import uid
+
+from ldctkit.io.dicom.attributes import Attributes
+
+ENHANCED_CLASSES = (uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
+CT_CLASSES = (uid.CTImageStorage, *ENHANCED_CLASSES)
+
+_IMAGE_TYPES = {
+    "a localizer": r"LOCALIZER|SCOUT|TOPOGRAM|SURVIEW",
+    "a projection (MIP)": r"MIP|MINIP|MNIP|MAX_IP|MIN_IP|MAXIMUM|MINIMUM|PJN|PROJECTION IMAGE",
+    "a rendering": r"VRT|SSD|VOLREN|VOLUME_RENDER|SURFACE_RENDER|RENDERED|RENDERING",
+    "a screenshot": r"SCREEN ?SAVE|SCREENSHOT|DOSE_INFO|CT_SOM5 PROT",
+    "not HU (a material or parameter map)": r"MAT_[A-Z_]+|EFF_ATOMIC_NUM|ELECTRON_DENSITY|RCBF|RCBV|MTT|TTP",
+}
+
+
+@lru_cache(maxsize=256)
+def class_problem(sop_class: str) -> str | None:
+    if sop_class in CT_CLASSES:
+        return None
+    if sop_class == uid.MediaStorageDirectoryStorage:
+        return "a DICOMDIR"
+    name = uid.UID(sop_class).name
+    return f"not a CT image ({'a private SOP class' if name == sop_class else name.removesuffix(' Storage')})"
+
+
+def image_problem(image: Attributes) -> str | None:
+    if image.words("BurnedInAnnotation") == ("YES",):
+        return "has burned-in text"
+    if image.integer("SamplesPerPixel") > 1 or image.text("PhotometricInterpretation") == "PALETTE COLOR":
+        return "a colour rendering"
+    if image.values("ModalityLUTSequence"):
+        return "not HU (values go through a lookup table)"
+    return _type_problem(image.words("ImageType") + image.words("VolumeBasedCalculationTechnique"))
+
+
+def frame_problem(frame_type: Attributes, rescale: Attributes) -> str | None:
+    units = rescale.text("RescaleType").upper()
+    if units not in ("", "HU") and not units.startswith("HOUN"):  # some spell it out, and some misspell it
+        return f"not HU (RescaleType {units})"
+    return _type_problem(frame_type.words("FrameType") + frame_type.words("VolumeBasedCalculationTechnique"))
+
+
+@lru_cache(maxsize=256)
+def _type_problem(words: tuple[str, ...]) -> str | None:
+    text = "\\".join(words)
+    found = (what for what, terms in _IMAGE_TYPES.items() if re.search(rf"(?<![A-Z])({terms})(?![A-Z])", text))
+    return next(found, None)
