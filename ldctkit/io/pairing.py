@@ -1,14 +1,86 @@
-"""Match the slices of two scans of one patient: by source reference, else by position, never by file name."""
+"""Match two scans of one patient, never by file name.
+
+Series are matched by source reference, else by relative folder; slices by source reference, else by position.
+"""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 
 from ldctkit.errors import LdctkitError
-from ldctkit.io.stack import Geometry, SliceInfo
+from ldctkit.io.export import Export
+from ldctkit.io.series import Series
+from ldctkit.io.stack import Chunk, Geometry, SliceInfo, Stack
 
 _Key = Callable[[SliceInfo], str | None]
+_own, _source = attrgetter("identity"), attrgetter("source_identity")
+# One is derived from the other, they are the same images, or they are derived from the same images.
+_RELATIONS: tuple[tuple[_Key, _Key], ...] = ((_source, _own), (_own, _source), (_own, _own), (_source, _source))
 _POSITION_TOLERANCE_MM = 0.05  # headers round positions; the thinnest slices are four times as far apart
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One stack of an export."""
+
+    export: Export
+    series: Series
+    stack: Stack
+
+    def __str__(self) -> str:
+        return f"{self.path} ({self.series.description or 'series ' + self.series.uid})"
+
+    @property
+    def path(self) -> Path:
+        return self.export.root / self.folder if self.export.is_tree else self.export.root
+
+    @cached_property
+    def folder(self) -> str:
+        return self.series.folder
+
+
+def members(export: Export) -> list[Member]:
+    return [Member(export, series, stack) for series in export.sound_series() for stack in series.stacks]
+
+
+def pair_stacks(first: Export, second: Export) -> list[tuple[Stack, Stack]]:
+    """Each stack of `first` with its partner from `second`, whose slices are put in the same order."""
+    return [(one.stack, aligned(other, one)) for one, other in match_members(members(first), members(second)).items()]
+
+
+def match_members(first: Sequence[Member], second: Sequence[Member]) -> dict[Member, Member]:
+    """A different partner in `second` for each of `first`. A mismatch or an ambiguity is an error that names it."""
+    holders: dict[tuple[_Key, str], set[int]] = {}
+    for place, member in enumerate(second):
+        for key in (_own, _source):
+            for name in filter(None, map(key, member.stack.geometry.slices)):
+                holders.setdefault((key, name), set()).add(place)
+    one_series_each = all(len({id(member.series) for member in side}) == 1 for side in (first, second))
+    suitors: dict[Member, Member] = {}
+    for member in first:
+        candidates = [second[place] for place in _related(member, holders)]
+        candidates = candidates or [other for other in second if one_series_each or other.folder == member.folder]
+        if not candidates:
+            raise LdctkitError(
+                f"nothing in {second[0].export.root} matches {member}: no series there is its source or lies in the "
+                f"folder {member.folder}; give the two series' own folders, or lay both trees out alike"
+            )
+        partner = _only_fit(member, candidates)
+        if suitors.setdefault(partner, member) is not member:
+            raise LdctkitError(f"both {suitors[partner]} and {member} match {partner}; give each in its own folder")
+    return {member: partner for partner, member in suitors.items()}
+
+
+def aligned(member: Member, model: Member) -> Stack:
+    """The stack of `member`, with its slices in the order of their partners in `model`."""
+    try:
+        return _Reordered(member.stack, match_slices(model.stack.geometry, member.stack.geometry))
+    except LdctkitError as error:
+        raise LdctkitError(f"{model} does not match {member}: {error}") from error
 
 
 def match_slices(first: Geometry, second: Geometry) -> tuple[int, ...]:
@@ -16,6 +88,38 @@ def match_slices(first: Geometry, second: Geometry) -> tuple[int, ...]:
     if difference := _grid_difference(first, second):
         raise LdctkitError(difference)
     return _by_reference(first.slices, second.slices) or _by_position(first, second)
+
+
+class _Reordered(Stack):
+    def __init__(self, stack: Stack, order: tuple[int, ...]) -> None:
+        self._stack, self._order = stack, order
+        self.geometry = replace(stack.geometry, slices=tuple(stack.geometry.slices[index] for index in order))
+
+    def read(self, indices: Sequence[int]) -> Chunk:
+        return replace(self._stack.read([self._order[index] for index in indices]), indices=tuple(indices))
+
+
+def _related(member: Member, holders: dict[tuple[_Key, str], set[int]]) -> list[int]:
+    for own_key, other_key in _RELATIONS:
+        names = filter(None, map(own_key, member.stack.geometry.slices))
+        if places := {place for name in names for place in holders.get((other_key, name), ())}:
+            return sorted(places)
+    return []
+
+
+def _only_fit(member: Member, candidates: Sequence[Member]) -> Member:
+    fits, mismatches = [], []
+    for candidate in candidates:
+        try:
+            aligned(candidate, member)
+            fits.append(candidate)
+        except LdctkitError as error:
+            mismatches.append(error)
+    if len(fits) > 1:
+        raise LdctkitError(f"{member} matches both {fits[0]} and {fits[1]}; give a folder that holds only one of them")
+    if not fits:
+        raise mismatches[0]
+    return fits[0]
 
 
 def _grid_difference(first: Geometry, second: Geometry) -> str | None:
@@ -29,18 +133,8 @@ def _grid_difference(first: Geometry, second: Geometry) -> str | None:
     return None if np.allclose(directions[0], directions[1], atol=1e-3) else "their orientations differ"
 
 
-def _own(info: SliceInfo) -> str:
-    return info.identity
-
-
-def _source(info: SliceInfo) -> str | None:
-    return info.source_identity
-
-
 def _by_reference(first: Sequence[SliceInfo], second: Sequence[SliceInfo]) -> tuple[int, ...] | None:
-    """One is derived from the other, they are the same images, or they are derived from the same images."""
-    relations: tuple[tuple[_Key, _Key], ...] = ((_source, _own), (_own, _source), (_own, _own), (_source, _source))
-    for first_key, second_key in relations:
+    for first_key, second_key in _RELATIONS:
         places = {key: index for index, info in enumerate(second) if (key := second_key(info))}
         partners = tuple(places.get(first_key(info) or "", -1) for info in first)
         if sorted(partners) == list(range(len(second))):

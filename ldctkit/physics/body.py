@@ -28,7 +28,9 @@ def _slice_mask(hu: FloatArray, padding: BoolArray) -> BoolArray:
     thick = ndimage.grey_opening(tissue, size=int(max(hu.shape) * _THINNEST_PART) | 1)
     parts, _ = ndimage.label(thick)
     area = _count(parts, thick)
-    solid = (area > _SMALLEST_PART * area.max())[parts]
+    reached = np.logical_or.accumulate((parts == area.argmax()).any(axis=1)[::-1])[::-1]
+    not_underneath = _count(parts, thick & reached[:, None]) > 0  # what lies wholly below the patient holds them up
+    solid = ((area > _SMALLEST_PART * area.max()) & not_underneath)[parts]
 
     # A gap is inside if the body encloses it, or if it is a lung that the side of the field of view cuts open.
     gaps, _ = ndimage.label(~solid & ~padding)

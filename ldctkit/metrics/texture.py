@@ -1,0 +1,100 @@
+"""The noise power spectrum, and the flat patches of tissue in which it can be measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from ldctkit.io.stack import BoolArray, FloatArray
+
+_PATCH_MM = 22.0
+_CELLS = 8  # along a patch's side; their means show anatomy and hide most noise
+_SOFT_TISSUE_HU = (-200.0, 300.0)
+_ROUNDING_HU2 = 1 / 12
+_MOST_PATCHES = 4000
+
+
+@dataclass(frozen=True)
+class FlatPatches:
+    size: int
+    corners: NDArray[np.intp]
+    """(patches, 3): slice, top row and left column, flattest first. Patches overlap."""
+
+    def cut(self, hu: FloatArray) -> FloatArray:
+        """(patches, size, size), from any version of the slices in which they were found."""
+        return sliding_window_view(hu, (self.size, self.size), axis=(1, 2))[tuple(self.corners.T)]
+
+
+@dataclass(frozen=True)
+class PowerSpectrum:
+    frequency_per_mm: NDArray[np.float64]
+    power_hu2_mm2: NDArray[np.float64]
+    """Averaged over direction."""
+
+    @property
+    def peak_per_mm(self) -> float:
+        """The vertex of a parabola through the top of the curve, which is steadier than its highest point."""
+        highest = int(self.power_hu2_mm2.argmax())
+        low = np.flatnonzero(self.power_hu2_mm2 < 0.8 * self.power_hu2_mm2[highest])
+        top = slice(low[low < highest].max(initial=0), low[low > highest].min(initial=len(self.power_hu2_mm2)) + 1)
+        frequency = self.frequency_per_mm[top]
+        if len(frequency) >= 3:
+            curvature, slope, _ = np.polyfit(frequency, self.power_hu2_mm2[top], 2)
+            if curvature < 0:
+                return float(np.clip(-slope / (2 * curvature), frequency[0], frequency[-1]))
+        return float(self.frequency_per_mm[highest])
+
+    @property
+    def mean_per_mm(self) -> float:
+        return float(np.average(self.frequency_per_mm, weights=self.power_hu2_mm2))
+
+
+def find_flat_patches(
+    noisy_hu: FloatArray,
+    quiet_hu: FloatArray,
+    padding: BoolArray,
+    spacing_mm: tuple[float, float],
+    tolerance: float = 1.25,
+) -> FlatPatches:
+    """Squares of about 22 mm of soft tissue with the least anatomy for their noise, in (slices, rows, columns).
+
+    Anatomy is judged in `quiet_hu`, the least noisy version of the slices. A patch may hold `tolerance` times as much
+    as the flattest do.
+    """
+    cell = int(np.clip(round(_PATCH_MM / min(spacing_mm) / _CELLS), 2, 16))
+    rows, columns = padding.shape[1] // cell, padding.shape[2] // cell
+    nowhere = FlatPatches(cell * _CELLS, np.empty((0, 3), np.intp))
+    if min(rows, columns) < _CELLS:
+        return nowhere
+    quiet, noisy = (
+        hu[:, : rows * cell, : columns * cell].reshape(-1, rows, cell, columns, cell)
+        for hu in (np.where(padding, np.nan, quiet_hu), noisy_hu)
+    )
+    means, grain = (
+        sliding_window_view(cells, (_CELLS, _CELLS), axis=(1, 2))[:, ::2, ::2]
+        for cells in (quiet.mean(axis=(2, 4)), noisy.var(axis=(2, 4)))
+    )
+    soft = (means.min(axis=(3, 4)) > _SOFT_TISSUE_HU[0]) & (means.max(axis=(3, 4)) < _SOFT_TISSUE_HU[1])
+    if not soft.any():
+        return nowhere
+    structure = means[soft].var(axis=(1, 2)) / (np.median(grain[soft], axis=(1, 2)) + _ROUNDING_HU2)
+    order = np.argsort(structure, kind="stable")
+    flat = order[structure[order] <= tolerance * np.quantile(structure, 0.05)][:_MOST_PATCHES]
+    return FlatPatches(cell * _CELLS, np.argwhere(soft)[flat] * (1, 2 * cell, 2 * cell))
+
+
+def noise_power_spectrum(patches: FloatArray, spacing_mm: tuple[float, float]) -> PowerSpectrum:
+    """The mean periodogram of (patches, size, size), each less its best plane, up to the Nyquist frequency."""
+    size = patches.shape[-1]
+    ramp = np.linspace(-1, 1, size)
+    noise = patches - patches.mean(axis=(1, 2), keepdims=True, dtype=np.float64)
+    for slope in (ramp[:, None], ramp[None, :]):
+        noise -= slope * (noise * slope).mean(axis=(1, 2), keepdims=True) / (ramp**2).mean()
+    padded = 2 * size  # samples the same spectrum twice as finely
+    power = sum(np.abs(np.fft.fft2(patch, (padded, padded))) ** 2 for patch in noise) / len(noise)
+    power *= spacing_mm[0] * spacing_mm[1] / size**2
+    frequency = np.hypot(np.fft.fftfreq(padded, spacing_mm[0])[:, None], np.fft.fftfreq(padded, spacing_mm[1])).ravel()
+    rings = np.rint(frequency * padded * max(spacing_mm)).astype(np.intp)
+    counts = np.bincount(rings)[: size + 1]
+    return PowerSpectrum(*(np.bincount(rings, values)[: size + 1] / counts for values in (frequency, power.ravel())))
