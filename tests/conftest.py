@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.command_line import CommandLine
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -10,3 +12,9 @@ def shared_data():
     if not path.is_dir():
         pytest.skip("the real CT scans are not beside this checkout")
     return path
+
+
+@pytest.fixture(scope="session")
+def cli(tmp_path_factory):
+    """`cli("inspect", folder)` runs the command in a new process, and fails on a traceback."""
+    return CommandLine(tmp_path_factory.mktemp("plugins"))

@@ -1,13 +1,17 @@
 """A series, whatever its file format: the unit that is planned, processed and published."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
 
 from ldctkit.errors import LdctkitError
 from ldctkit.io.locations import Location
-from ldctkit.io.stack import Stack
+from ldctkit.io.provenance import Derivation, digest
+from ldctkit.io.stack import Chunk, FloatArray, Stack
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,30 @@ class LeftOut:
     description: str = ""
 
 
+@dataclass(frozen=True)
+class WriteOptions:
+    compress: bool = False
+    keep_private: bool = False
+
+
+Store = Callable[[int, Chunk, FloatArray], None]
+"""Takes the number of a stack, a chunk of it, and that chunk's new HU. Padding is restored here."""
+
+
+class OpenSeries(Protocol):
+    """A series on its way from IN to OUT."""
+
+    @property
+    def stacks(self) -> Sequence[Stack]: ...
+
+    def content_digest(self) -> str: ...
+
+    def writer(
+        self, derivation: Derivation, options: WriteOptions, path_of: Callable[[Location], Path]
+    ) -> AbstractContextManager[Store]:
+        """Every slice must be stored once. When the context ends, all files are on the disk."""
+
+
 class Series(ABC):
     """Small and picklable: it holds paths and headers, and no pixels."""
 
@@ -29,10 +57,14 @@ class Series(ABC):
     description: str
     patient_id: str
     """For telling patients apart only; empty where the format has none."""
+    patient_name: str
+    """For keeping it out of reports only."""
     source_uid: str | None
     """The series that ldctkit derived this one from."""
     made_by: str | None
     """`denoise` or `simulate`, if this is ldctkit's own output."""
+    source_key: str
+    """Tells this series from any other patient's or study's, and outlasts changes to its files."""
 
     @property
     @abstractmethod
@@ -41,6 +73,21 @@ class Series(ABC):
     @property
     @abstractmethod
     def stacks(self) -> tuple[Stack, ...]: ...
+
+    @abstractmethod
+    def axial_part(self) -> "Series | None":
+        """The series without its coronal, sagittal and oblique images."""
+
+    @abstractmethod
+    def open(self) -> AbstractContextManager[OpenSeries]: ...
+
+    def content_digest(self) -> str:
+        """Changes with any byte of the files, and not with their names."""
+        digests = []
+        for file in self.files:
+            with blaming(file):
+                digests.append(hashlib.sha256(file.read()).digest())
+        return digest(*sorted(digests))
 
     @property
     def folder(self) -> str:
@@ -60,6 +107,11 @@ def common_folder(names: tuple[str, ...]) -> str:
             break
         shared.append(parts[0])
     return "/".join(shared) or "."
+
+
+def place(root: Path, names: tuple[str, ...]) -> str:
+    """For messages: the one file, or the folder that holds them all."""
+    return str(root / (names[0] if len(names) == 1 else common_folder(names)))
 
 
 def one_line(error: BaseException) -> str:

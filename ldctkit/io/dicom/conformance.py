@@ -1,7 +1,7 @@
 """What every file that ldctkit writes has in common."""
 
 from pydicom import Dataset, uid
-from pydicom.datadict import dictionary_VR, keyword_dict
+from pydicom.datadict import dictionary_VR
 from pydicom.dataset import FileMetaDataset
 
 from ldctkit.io.provenance import digest
@@ -24,18 +24,17 @@ def uid_from(*parts: str | bytes | memoryview) -> uid.UID:
 IMPLEMENTATION_UID = uid_from("ldctkit")
 
 
-def file_meta(image: Dataset, syntax: uid.UID) -> FileMetaDataset:
+def file_meta(sop_class: str, sop_uid: str, syntax: uid.UID) -> FileMetaDataset:
     meta = FileMetaDataset()
-    meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID = image.SOPClassUID, image.SOPInstanceUID
+    meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID = uid.UID(sop_class), uid.UID(sop_uid)
     meta.TransferSyntaxUID = syntax
     meta.ImplementationClassUID, meta.ImplementationVersionName = IMPLEMENTATION_UID, f"LDCTKIT_{__version__}"[:16]
     return meta
 
 
-def add_missing_attributes(image: Dataset) -> None:
-    """Type 2 attributes must be there, if only empty. Anonymisers delete them."""
-    keywords = _COMMON_TYPE_2 + (_CLASSIC_TYPE_2 if image.SOPClassUID == uid.CTImageStorage else _ENHANCED_TYPE_2)
-    present = set(map(int, image.keys()))
-    for keyword in keywords.split():
-        if keyword_dict[keyword] not in present:
-            image.add_new(keyword, dictionary_VR(keyword), None)
+def empty_type_2_attributes(enhanced: bool) -> Dataset:
+    """These must be in an image, if only empty. Anonymisers delete them."""
+    attributes = Dataset()
+    for keyword in (_COMMON_TYPE_2 + (_ENHANCED_TYPE_2 if enhanced else _CLASSIC_TYPE_2)).split():
+        attributes.add_new(keyword, dictionary_VR(keyword), None)
+    return attributes

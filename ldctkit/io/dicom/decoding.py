@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pydicom
@@ -30,12 +31,27 @@ def stored_type(pixels: PixelFormat) -> np.dtype:
     return np.dtype(f"{'i' if pixels.signed else 'u'}{pixels.bits_allocated // 8}")
 
 
+def frame_format(frame: StoredArray, pixels: PixelFormat) -> dict[str, Any]:
+    """One frame, as pydicom's codecs want it described."""
+    return {
+        "rows": frame.shape[0],
+        "columns": frame.shape[1],
+        "number_of_frames": 1,
+        "samples_per_pixel": 1,
+        "photometric_interpretation": "MONOCHROME2",
+        "bits_allocated": pixels.bits_allocated,
+        "bits_stored": pixels.bits_stored,
+        "pixel_representation": int(pixels.signed),
+    }
+
+
 def decode(image: ImageFile, content: bytes) -> Decoded:
     dataset = pydicom.dcmread(io.BytesIO(content), force=True)
     if "PixelData" not in dataset:
         raise LdctkitError("truncated: the pixel data stop short")
     element = dataset.get_item("PixelData")
     del dataset.PixelData
+    dataset.buffer = None  # or the dataset keeps the whole file alive
     shape = (len(image.frames), *image.frames[0].plane.shape)
     syntax = uid.UID(dataset.file_meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian)
     if syntax in uid.UncompressedTransferSyntaxes:
@@ -89,18 +105,9 @@ def _decode_jpeg_2000(frame: bytes, syntax: uid.UID, pixels: PixelFormat, target
 
 
 def _decode_with_pydicom(frame: bytes, syntax: uid.UID, pixels: PixelFormat, target: StoredArray) -> None:
-    target[:], _ = get_decoder(syntax).as_array(
-        encapsulate([frame]),
-        decoding_plugin="pydicom" if syntax == uid.RLELossless else "pylibjpeg",
-        rows=target.shape[0],
-        columns=target.shape[1],
-        number_of_frames=1,
-        samples_per_pixel=1,
-        photometric_interpretation="MONOCHROME2",
-        bits_allocated=pixels.bits_allocated,
-        bits_stored=pixels.bits_stored,
-        pixel_representation=int(pixels.signed),
-    )
+    plugin = "pydicom" if syntax == uid.RLELossless else "pylibjpeg"
+    options = frame_format(target, pixels)
+    target[:], _ = get_decoder(syntax).as_array(encapsulate([frame]), decoding_plugin=plugin, **options)
 
 
 _DECODERS: dict[str, Callable[[bytes, uid.UID, PixelFormat, StoredArray], None]] = {

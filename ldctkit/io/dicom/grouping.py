@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ldctkit.io.dicom.header import ImageFile, OtherFile, SeriesKey
-from ldctkit.io.dicom.reading import DicomSeries
+from ldctkit.io.dicom.series import DicomSeries
 from ldctkit.io.series import LeftOut
 
 

@@ -34,7 +34,7 @@ _WANTED = [
     InstanceNumber TemporalPositionIdentifier ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness
     SamplesPerPixel PhotometricInterpretation Rows Columns NumberOfFrames BitsAllocated BitsStored PixelRepresentation
     PixelPaddingValue RescaleSlope RescaleIntercept RescaleType SharedFunctionalGroupsSequence
-    PerFrameFunctionalGroupsSequence
+    PerFrameFunctionalGroupsSequence PatientName
     """.split()  # noqa: SIM905
 ]
 
@@ -84,6 +84,7 @@ class ImageFile(NamedTuple):
     frames: tuple[Frame, ...]
     stamp: Stamp | None
     source_series_uid: str | None
+    patient_name: str
 
 
 class OtherFile(NamedTuple):
@@ -93,6 +94,7 @@ class OtherFile(NamedTuple):
     """True for what is, or may have been, a CT slice."""
     key: SeriesKey | None = None
     description: str = ""
+    stamp: Stamp | None = None
 
 
 class _UnsuitableError(Exception):
@@ -100,7 +102,7 @@ class _UnsuitableError(Exception):
 
 
 def read_header(location: Location) -> ImageFile | OtherFile:
-    key, description = None, ""
+    key, description, stamp = None, "", None
     try:
         with location.open() as file:
             start = file.read(1024)
@@ -117,13 +119,13 @@ def read_header(location: Location) -> ImageFile | OtherFile:
             if not classes and dataset.preamble is None:
                 return OtherFile(location, NOT_DICOM)
             key = SeriesKey(image.text("SeriesInstanceUID"), image.text("StudyInstanceUID"), image.text("PatientID"))
-            description = image.text("SeriesDescription")
+            description, stamp = image.text("SeriesDescription"), Stamp.parse(image.text("DerivationDescription"))
             _check_class(classes, has_content=bool(image) or uid.UID(classes[0] if classes else "").keyword != "")
             if problem := image_problem(image):
                 raise _UnsuitableError(problem)
             if pixel_bytes is None:
                 raise LdctkitError("truncated or damaged: it has no pixel data")
-            result = _image_file(location, key, description, image)
+            result = _image_file(location, key, description, stamp, image)
             if meta.text("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
                 _check_pixel_length(file, result, pixel_bytes)
             return result
@@ -131,7 +133,7 @@ def read_header(location: Location) -> ImageFile | OtherFile:
         return OtherFile(location, str(error), False, key, description)
     except Exception as error:  # damaged data makes pydicom raise nearly anything
         cause = "" if isinstance(error, LdctkitError) else "cannot be read: "
-        return OtherFile(location, cause + one_line(error), True, key, description)
+        return OtherFile(location, cause + one_line(error), True, key, description, stamp)
 
 
 def _parse(file: BinaryIO, start: bytes) -> tuple[FileDataset, int | None]:
@@ -189,7 +191,9 @@ def _check_pixel_length(file: BinaryIO, image: ImageFile, pixel_bytes: int) -> N
         raise LdctkitError(f"damaged: it has {pixel_bytes} bytes of pixel data where its header calls for {needed}")
 
 
-def _image_file(location: Location, key: SeriesKey, description: str, image: Attributes) -> ImageFile:
+def _image_file(
+    location: Location, key: SeriesKey, description: str, stamp: Stamp | None, image: Attributes
+) -> ImageFile:
     enhanced = image.text("SOPClassUID") in ENHANCED_CLASSES
     count = image.integer("NumberOfFrames") if enhanced else max(1, image.integer("NumberOfFrames"))
     shape = image.integer("Rows"), image.integer("Columns")
@@ -205,11 +209,19 @@ def _image_file(location: Location, key: SeriesKey, description: str, image: Att
     for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID"):
         if len(image.values(keyword)) != 1:
             raise LdctkitError(f"it has no {keyword}")
-    stamp = Stamp.parse(image.text("DerivationDescription"))
-    source_series_uid = image.item("RelatedSeriesSequence").text("SeriesInstanceUID") if stamp else None
-    sop_uid, number = image.text("SOPInstanceUID"), image.integer("InstanceNumber")
-    pixels = _pixel_format(image)
-    return ImageFile(location, key, description, sop_uid, number, enhanced, pixels, frames, stamp, source_series_uid)
+    return ImageFile(
+        location,
+        key,
+        description,
+        image.text("SOPInstanceUID"),
+        image.integer("InstanceNumber"),
+        enhanced,
+        _pixel_format(image),
+        frames,
+        stamp,
+        image.item("RelatedSeriesSequence").text("SeriesInstanceUID") if stamp else None,
+        image.text("PatientName"),
+    )
 
 
 def _pixel_format(image: Attributes) -> PixelFormat:

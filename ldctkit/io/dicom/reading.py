@@ -1,20 +1,19 @@
-"""A DICOM series, and its stacks in HU."""
+"""DICOM stacks in HU."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ldctkit.errors import LdctkitError
-from ldctkit.io.dicom.decoding import Decoded, StoredArray, decode
-from ldctkit.io.dicom.header import Frame, ImageFile
-from ldctkit.io.dicom.stacking import Layout, lay_out
-from ldctkit.io.locations import Location
+from ldctkit.io.dicom.decoding import Decoded, StoredArray, decode, stored_type
+from ldctkit.io.dicom.header import Frame, ImageFile, PixelFormat
+from ldctkit.io.dicom.stacking import Layout
 from ldctkit.io.padding import find_padding
-from ldctkit.io.series import Series, blaming
+from ldctkit.io.series import blaming
 from ldctkit.io.stack import AIR_HU, Chunk, FloatArray, Stack
+from ldctkit.io.whole_files import remembered
 
 
 @dataclass(frozen=True)
@@ -42,36 +41,12 @@ class DicomStack(Stack):
         return Chunk(tuple(indices), hu, padding)
 
 
-class DicomSeries(Series):
-    def __init__(self, images: Sequence[ImageFile], copies: dict[str, list[ImageFile]]) -> None:
-        """`copies` holds further files with an image's SOP Instance UID. Their pixels are compared when it is read."""
-        self.images = tuple(images)
-        self.copies = copies
-        first = images[0]
-        self.uid, self.patient_id, self.description = first.key.series_uid, first.key.patient_id, first.description
-        self.source_uid = first.source_series_uid
-        self.made_by = first.stamp.kind if first.stamp else None
-
-    @property
-    def files(self) -> tuple[Location, ...]:
-        return tuple(image.location for image in self.images)
-
-    @cached_property
-    def layouts(self) -> tuple[Layout, ...]:
-        return lay_out(self.images)
-
-    @property
-    def stacks(self) -> tuple[DicomStack, ...]:
-        return tuple(DicomStack(layout, self.load) for layout in self.layouts)
-
-    def load(self, image: ImageFile) -> Loaded:
-        copies = self.copies.get(image.sop_uid, ())
-        if len(image.frames) > 1:
-            return _load_multi_frame(image, *copies)
-        return _load(image, *copies)
+def load(image: ImageFile, copies: Sequence[ImageFile]) -> Loaded:
+    """Decode a file, and make sure that those with the same SOP Instance UID are true copies."""
+    return remembered(image.location, lambda: _load(image, copies)) if len(image.frames) > 1 else _load(image, copies)
 
 
-def _load(image: ImageFile, *copies: ImageFile) -> Loaded:
+def _load(image: ImageFile, copies: Sequence[ImageFile]) -> Loaded:
     with blaming(image.location):
         decoded = decode(image, image.location.read())
     for copy in copies:
@@ -88,12 +63,19 @@ def _load(image: ImageFile, *copies: ImageFile) -> Loaded:
     return Loaded(decoded, masks)
 
 
-_load_multi_frame = lru_cache(maxsize=2)(_load)  # two, for a test series and its reference
-
-
 def _rescale(stored: StoredArray, frame: Frame, out: FloatArray) -> FloatArray:
     out[:] = stored
     if frame.slope != 1:
         out *= np.float32(frame.slope)
     out += np.float32(frame.intercept)
     return out
+
+
+def to_stored(hu: FloatArray, frame: Frame, pixels: PixelFormat) -> StoredArray:
+    """Round, then clip to the range of BitsStored: past it, values wrap around when read."""
+    values = hu - np.float32(frame.intercept)
+    if frame.slope != 1:
+        values /= np.float32(frame.slope)
+    least = -(2 ** (pixels.bits_stored - 1)) if pixels.signed else 0
+    np.clip(np.rint(values, out=values), least, least + 2**pixels.bits_stored - 1, out=values)
+    return values.astype(stored_type(pixels))

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydicom import Dataset, uid
+from pydicom import uid
 from pydicom.valuerep import format_number_as_ds
 
 from ldctkit.io.arrays import ArrayStack
-from ldctkit.io.dicom.conformance import add_missing_attributes, file_meta, uid_from
+from ldctkit.io.dicom.conformance import empty_type_2_attributes, file_meta, uid_from
 from ldctkit.io.provenance import digest
 
 _START = datetime(2000, 1, 1, 12)
@@ -37,7 +37,7 @@ def write_synthetic_series(
     folder.mkdir(parents=True, exist_ok=True)
     paths = []
     for number, (info, values) in enumerate(zip(stack.geometry.slices, stack.values, strict=True), start=1):
-        image = Dataset()
+        image = empty_type_2_attributes(enhanced=False)
         image.SOPClassUID, image.SOPInstanceUID = uid.CTImageStorage, uid_from(seed, str(number))
         for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
             setattr(image, keyword, uid_from(seed, keyword))
@@ -56,10 +56,9 @@ def write_synthetic_series(
         image.PixelSpacing, image.SliceThickness = _decimals(*spacing_mm), _decimals(slice_step_mm)
         image.RescaleIntercept, image.RescaleSlope, image.RescaleType = 0, 1, "HU"
         image.WindowCenter, image.WindowWidth = 40, 400
-        image.file_meta = file_meta(image, uid.ExplicitVRLittleEndian)
+        image.file_meta = file_meta(image.SOPClassUID, image.SOPInstanceUID, uid.ExplicitVRLittleEndian)
         stored = np.rint(np.clip(values, -(2**15), 2**15 - 1)).astype("<i2")
         image.set_pixel_data(stored, "MONOCHROME2", 16, generate_instance_uid=False)
-        add_missing_attributes(image)
         for keyword, value in (attributes or {}).items():
             if value is None:
                 image.pop(keyword, None)

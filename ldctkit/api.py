@@ -1,0 +1,67 @@
+"""The Python API. Keywords are the command line's options, with underscores."""
+
+import os
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ldctkit.batch.options import BatchOptions
+from ldctkit.batch.results import SeriesResult
+from ldctkit.batch.run import run_batch
+from ldctkit.batch.transform import transform
+from ldctkit.io.arrays import ArrayStack
+from ldctkit.io.operation import Operation
+from ldctkit.io.stack import FloatArray
+from ldctkit.methods.denoising import Denoise
+from ldctkit.progress import silent
+
+PathLike = str | os.PathLike[str]
+
+
+def denoise(source: PathLike, out: PathLike, **options: Any) -> list[SeriesResult]:
+    """Denoise a folder, zip or file into `out`, as `ldctkit denoise` does.
+
+    A series that fails does not raise: look at each result's `status` and `reason`.
+    """
+    batch = _take_batch_options(options)
+    return list(run_batch(source, out, Denoise.create(**options), batch))
+
+
+def denoise_array(
+    hu: ArrayLike, *, spacing_mm: tuple[float, float] = (0.7, 0.7), slice_step_mm: float = 1.0, **options: Any
+) -> FloatArray:
+    """Denoise HU shaped (rows, columns), (z, rows, columns) or (time, z, rows, columns) into a new float32 array."""
+    return _on_array(Denoise.create(**options), hu, spacing_mm, slice_step_mm)
+
+
+def simulate(source: PathLike, out: PathLike, **options: Any) -> list[SeriesResult]:
+    """Simulate a lower dose, as `ldctkit simulate` does. Results are as for `denoise`."""
+    from ldctkit.batch.simulation import Simulate
+
+    batch = _take_batch_options(options)
+    return list(run_batch(source, out, Simulate.create(**options), batch))
+
+
+def simulate_array(
+    hu: ArrayLike, *, spacing_mm: tuple[float, float] = (0.7, 0.7), slice_step_mm: float = 1.0, **options: Any
+) -> FloatArray:
+    """Simulate a lower dose on axial HU, shaped as for `denoise_array`."""
+    from ldctkit.batch.simulation import Simulate
+
+    return _on_array(Simulate.create(**options), hu, spacing_mm, slice_step_mm)
+
+
+def _take_batch_options(options: dict[str, Any]) -> BatchOptions:
+    given = {field.name: options.pop(field.name) for field in fields(BatchOptions) if field.name in options}
+    series = given.pop("series", ())
+    return BatchOptions(series=(series,) if isinstance(series, str) else tuple(series), **given)
+
+
+def _on_array(operation: Operation, hu: ArrayLike, spacing_mm: tuple[float, float], slice_step_mm: float) -> FloatArray:
+    stack = ArrayStack(hu, spacing_mm, slice_step_mm)
+    result = stack.values.astype(np.float32, order="C")
+    for chunk, new in transform(stack, operation.prepare(stack, silent)):
+        np.copyto(result[chunk.indices[0] : chunk.indices[-1] + 1], new, where=~chunk.padding)
+    return result.reshape(np.shape(hu))

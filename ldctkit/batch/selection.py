@@ -1,0 +1,53 @@
+"""Choose the series that a batch works on."""
+
+from fnmatch import fnmatchcase
+
+from ldctkit.batch.options import BatchOptions
+from ldctkit.errors import UsageError
+from ldctkit.io.export import Export
+from ldctkit.io.series import LeftOut, Series
+
+_NOT_AXIAL = "not axial: simulated noise holds for axial slices only"
+
+
+def select(export: Export, kind: str, options: BatchOptions) -> tuple[list[Series], list[LeftOut], list[LeftOut]]:
+    """The chosen series, what is skipped, and those of the chosen that are damaged."""
+    known = {series.uid for series in export.series} | {files.series_uid for files in export.skipped + export.failed}
+    for uid in options.series:
+        if uid not in known:
+            raise UsageError(f"{export.root} holds no series {uid}; `ldctkit inspect` lists those that it has")
+    chosen, skipped, failed = [], list(export.skipped), []
+    for files in export.failed:
+        reason = _not_asked_for(files.series_uid, files.description, options) if files.series_uid else None
+        if reason:
+            skipped.append(LeftOut(files.names, reason, files.series_uid, files.description))
+        else:
+            failed.append(files)
+    for series in export.series:
+        reason = _not_asked_for(series.uid, series.description, options) or _unsuited(series, kind, options)
+        part = None if reason else series.axial_part() if kind == "simulate" else series
+        if part:
+            chosen.append(part)
+        if left := sorted(set(series.files) - set(part.files if part else ())):
+            skipped.append(
+                LeftOut(tuple(file.name for file in left), reason or _NOT_AXIAL, series.uid, series.description)
+            )
+    return chosen, skipped, failed
+
+
+def _not_asked_for(uid: str, description: str, options: BatchOptions) -> str | None:
+    if options.series and uid not in options.series:
+        return "not chosen by --series"
+    if options.description is not None:
+        text, pattern = description.casefold(), options.description.casefold()
+        if pattern not in text and not fnmatchcase(text, f"*{pattern}*"):
+            return "not chosen by --description"
+    return None
+
+
+def _unsuited(series: Series, kind: str, options: BatchOptions) -> str | None:
+    if series.slice_count < options.min_slices:
+        return f"fewer than {options.min_slices} slices (--min-slices)"
+    if kind == series.made_by == "denoise" and not options.again:
+        return "already denoised by ldctkit (--again denoises it once more)"
+    return None

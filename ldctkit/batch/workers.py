@@ -1,0 +1,130 @@
+"""Worker processes on this machine. One that dies takes only its task with it.
+
+The standard library's pools will not do: one death breaks all their tasks, and none can stop a running one.
+"""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+
+from ldctkit.batch.executor import Executor, R, T, TaskProgress, Worker, WorkerLost
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+class LocalWorkers(Executor):
+    def __init__(self, count: int = 1, gpus: int = 0) -> None:
+        self._threads = max(1, usable_cores() // count) if count > 1 else None
+        self._gpus = gpus
+        self._slots: list[_Process | None] = [None] * count
+
+    def run(
+        self, function: Callable[[T, Worker], R], tasks: Sequence[T], progress: TaskProgress
+    ) -> Iterator[tuple[int, R | WorkerLost]]:
+        waiting = deque(range(len(tasks)))
+        running: dict[int, int] = {}  # task numbers by slot
+        while waiting or running:
+            free = [slot for slot in range(len(self._slots)) if slot not in running][: len(waiting)]
+            for slot, process in [(slot, self._living(slot)) for slot in free]:
+                running[slot] = waiting.popleft()
+                with suppress(OSError):  # its death shows below
+                    process.connection.send((function, tasks[running[slot]]))
+            processes = {slot: process for slot in running if (process := self._slots[slot])}
+            ready = wait([process.connection for process in processes.values()])
+            for slot, process in processes.items():
+                if process.connection not in ready:
+                    continue
+                try:
+                    kind, value = process.connection.recv()
+                except (EOFError, OSError):
+                    kind, value = "result", WorkerLost(process.cause_of_death())
+                if kind == "progress":
+                    progress(running[slot], *value)
+                elif kind == "error":
+                    raise value
+                else:
+                    yield running.pop(slot), value
+
+    def close(self) -> None:
+        """Workers hold nothing that needs saving, and unloading torch in good order takes a third of a second."""
+        for process in filter(None, self._slots):
+            process.kill()
+        self._slots = [None] * len(self._slots)
+
+    def _living(self, slot: int) -> "_Process":
+        process = self._slots[slot]
+        if process is None or not process.is_alive():
+            process = self._slots[slot] = _Process(self._threads, slot % self._gpus if self._gpus > 1 else None)
+        return process
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Process:
+    def __init__(self, threads: int | None, gpu: int | None) -> None:
+        # Forking spares importing everything again, but is safe only while there are no threads and no torch.
+        can_fork = sys.platform == "linux" and threading.active_count() == 1 and not {"torch", "numba"} & {*sys.modules}
+        context = multiprocessing.get_context("fork" if can_fork else "spawn")
+        self.connection, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, threads, gpu))  # type: ignore[attr-defined]
+        self._process.start()
+        theirs.close()
+
+    def is_alive(self) -> bool:
+        return self._process.is_alive()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+    def cause_of_death(self) -> str:
+        self._process.join(1)
+        self.kill()
+        code = self._process.exitcode
+        if code >= 0:
+            return f"its worker process exited with status {code}"
+        hint = ", perhaps for want of memory" if -code == signal.SIGKILL else ""
+        return f"its worker process died ({signal.strsignal(-code)}{hint})"
+
+
+def _serve(connection: Connection, threads: int | None, gpu: int | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    os.dup2(2, 1)  # whatever a library prints must not land among the results
+    warnings.filterwarnings("ignore", module="pydicom")
+    gc.set_threshold(100_000)  # importing torch and numba makes a million objects, and no garbage
+    if threads:
+        for name in _THREAD_VARIABLES:
+            given = os.environ.get(name, "")
+            os.environ[name] = str(min(threads, int(given) or threads) if given.isdecimal() else threads)
+    sending = threading.Lock()
+
+    def send(kind: str, value: object) -> None:
+        with sending:
+            connection.send((kind, value))
+
+    worker = Worker(lambda *step: send("progress", step), gpu)
+    with suppress(EOFError, OSError):
+        while True:
+            function, task = connection.recv()
+            try:
+                send("result", function(task, worker))
+            except Exception as error:
+                send("error", error)
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,81 @@
+"""Find the command, run it, and turn whatever happens into an exit code and at most one line."""
+
+import gc
+import logging
+import os
+import pkgutil
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Annotated, NoReturn
+
+import typer
+
+from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.version import __version__
+
+COMMANDS = ("denoise", "inspect", "simulate", "evaluate", "train", "tune", "fit-niqe", "methods", "demo")
+"""Each is the function of that name in the module of that name."""
+
+
+def main() -> NoReturn:
+    gc.set_threshold(100_000)  # importing makes objects by the hundred thousand, and no garbage
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that staging is removed
+    warnings.filterwarnings("ignore", module="pydicom")  # it remarks on every odd value in a real export
+    if os.environ.get("LDCTKIT_DEBUG"):
+        logging.basicConfig()
+        logging.getLogger("ldctkit").setLevel(logging.DEBUG)
+    code = run(sys.argv[1:])
+    gc.freeze()  # spares a last collection, which takes longer than some commands
+    sys.exit(code)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line in this process, and return its exit code."""
+    try:
+        return _app(arguments)(list(arguments) or ["--help"], prog_name="ldctkit", standalone_mode=False) or 0
+    except KeyboardInterrupt:
+        return 130
+    except typer.TyperException as error:
+        command = f"ldctkit {arguments[0]}" if arguments[0] in COMMANDS else "ldctkit"
+        return _fail(f"{error.format_message()} See `{command} --help`.", error.exit_code)
+    except LdctkitError as error:
+        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+
+
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    """Imports only the command that is asked for."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_ldctkit)
+    asked = [name for name in COMMANDS if name in arguments[:1]]
+    for name in asked or (() if "--version" in arguments[:1] else COMMANDS):
+        function = name.replace("-", "_")
+        if find_spec(f"ldctkit.cli.{function}"):
+            app.command(name)(pkgutil.resolve_name(f"ldctkit.cli.{function}:{function}"))
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ldctkit {__version__}")
+        raise typer.Exit
+
+
+def _ldctkit(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Denoise low-dose CT, DICOM in to DICOM out. Research software, not a medical device."""
+
+
+def _fail(message: str, code: int) -> int:
+    from ldctkit.cli.console import warn
+
+    logging.getLogger(__name__).debug("the command failed", exc_info=True)
+    warn(message, label="error")
+    return code

@@ -1,0 +1,39 @@
+"""Print to the terminal. Results go to stdout, all else to stderr, and users' text stays text."""
+
+import json
+import sys
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+
+def plain(text: object) -> str:
+    """Control codes, line breaks and undecodable bytes from a header or a file name become visible escapes."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(text))
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Reads no markup in strings: style with `rich.text.Text`."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def show(*renderables: RenderableType) -> None:
+    """Print results. Lines are never broken, so that paths and UIDs can be copied and searched for."""
+    for renderable in renderables:
+        console().print(renderable, soft_wrap=isinstance(renderable, str | Text))
+
+
+def warn(message: object, label: str = "warning") -> None:
+    style = "yellow" if label == "warning" else "bold red"
+    console(stderr=True).print(Text.assemble((f"{label}: ", style), plain(message)), soft_wrap=True)
+
+
+def show_json(value: object) -> None:
+    """One line of strict JSON, in which NaN and infinity are null."""
+    loose = json.dumps(value, default=lambda other: other.tolist() if hasattr(other, "tolist") else str(other))
+    sys.stdout.write(json.dumps(json.loads(loose, parse_constant=lambda name: None)) + "\n")
+    sys.stdout.flush()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 or noun == 'series' else 's'}"

@@ -1,0 +1,40 @@
+"""ldctkit denoise"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ldctkit.cli.batch import BatchRequest, run_operation, with_batch_options
+from ldctkit.cli.common import Device, Out, Seed, Source
+from ldctkit.cli.options import with_method_options
+from ldctkit.methods.denoising import Denoise
+from ldctkit.methods.registry import DEFAULT_METHOD, installed_methods
+
+_METHOD_HELP = f"One of {', '.join(installed_methods())}. [default: that of --weights, or {DEFAULT_METHOD}]"
+
+
+@with_method_options("method_options", lambda spec: spec.options)
+@with_batch_options
+def denoise(
+    *,
+    source: Source,
+    out: Out,
+    method: Annotated[str | None, typer.Option("--method", "-m", metavar="NAME", help=_METHOD_HELP)] = None,
+    strength: Annotated[float, typer.Option(help="Scales the noise that is removed; 0 returns the input.")] = 1.0,
+    weights: Annotated[Path | None, typer.Option(metavar="FILE", help="A model made by `ldctkit train`.")] = None,
+    device: Device = "auto",
+    seed: Seed = 0,
+    again: Annotated[bool, typer.Option("--again", help="Also denoise series that ldctkit has denoised.")] = False,
+    batch: BatchRequest,
+    method_options: dict[str, Any],
+) -> None:
+    """Denoise the CT series in IN into OUT.
+
+    Running the same command again keeps the finished series and does the rest.
+    """
+    if method is not None:
+        method_options["method"] = method
+    operation = Denoise.create(strength=strength, weights=weights, device=device, seed=seed, **method_options)
+    run_operation(source, out, operation, replace(batch, options=replace(batch.options, again=again)))

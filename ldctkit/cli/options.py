@@ -1,0 +1,96 @@
+"""Decorators that hand a command a whole group of options as one argument."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from ldctkit.methods.options import OptionInfo, describe_options
+from ldctkit.methods.protocol import MethodSpec
+from ldctkit.methods.registry import available_methods
+
+Command = Callable[..., None]
+
+
+def with_option_group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command the options that `build` declares. Its parameter `name` receives what `build` returns."""
+    group = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**values: Any) -> None:
+            built = build(**{key: values.pop(key) for key in group})
+            command(**values, **{name: built})
+
+        parameters = [
+            member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for parameter in inspect.signature(command).parameters.values()
+            for member in (group.values() if parameter.name == name else [parameter])
+        ]
+        return _declare(wrapper, parameters)
+
+    return decorate
+
+
+def with_method_options(name: str, options_of: Callable[[MethodSpec], type]) -> Callable[[Command], Command]:
+    """Give a command every method's own options. Its parameter `name` receives a dict of those that were given.
+
+    `build_options` then refuses any that the chosen method lacks. Apply this last, above other decorators.
+    """
+
+    def decorate(command: Command) -> Command:
+        taken = {*inspect.signature(command).parameters, "help", "json"} - {name}
+        owners: dict[str, dict[str, OptionInfo]] = {}
+        for spec in available_methods():
+            for info in describe_options(options_of(spec)):
+                if info.name not in taken:
+                    owners.setdefault(info.name, {})[spec.name] = info
+
+        def given(**values: Any) -> dict[str, Any]:
+            return {key: _typed(value, owners[key]) for key, value in values.items() if value is not None}
+
+        parameters = [_parameter(option, infos) for option, infos in owners.items()]
+        return with_option_group(name, _declare(given, parameters))(command)
+
+    return decorate
+
+
+def describe_option(info: OptionInfo) -> str:
+    """Its help, with its choices or limits and its default."""
+    limits = [
+        f"{word} {limit:g}" for word, limit in (("at least", info.least), ("at most", info.most)) if limit is not None
+    ]
+    notes = [*([" or ".join(info.choices)] if info.choices else []), *limits]
+    if info.default is not None and not info.private:
+        notes.append(f"default: {info.default}")
+    return info.help + (f" [{'; '.join(notes)}]" if notes else "")
+
+
+def _declare(function: Any, parameters: list[inspect.Parameter]) -> Any:
+    function.__signature__ = inspect.Signature(parameters)
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return function
+
+
+def _parameter(name: str, infos: Mapping[str, OptionInfo]) -> inspect.Parameter:
+    first = next(iter(infos.values()))
+    kind = first.type if all(info.type is first.type for info in infos.values()) else str
+    methods_by_text: dict[str, list[str]] = {}
+    for method, info in infos.items():
+        methods_by_text.setdefault(describe_option(info), []).append(method)
+    text = " ".join(f"({', '.join(methods)}) {text}" for text, methods in methods_by_text.items())
+    flag = f"{first.flag}/--no-{first.flag[2:]}" if kind is bool else first.flag
+    annotation = Annotated[kind | None, typer.Option(flag, help=text, show_default=False)]  # type: ignore[valid-type]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _typed(value: Any, infos: Mapping[str, OptionInfo]) -> Any:
+    """Methods may give one name different types. Then it is parsed as text, and becomes a number here if it can."""
+    for kind in (int, float):
+        if isinstance(value, str) and any(info.type is kind for info in infos.values()):
+            with suppress(ValueError):
+                return kind(value)
+    return value

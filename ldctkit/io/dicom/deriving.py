@@ -1,0 +1,222 @@
+"""Turn a source file and its new pixels into a derived image. docs/dicom.md lists what is kept and what changes."""
+
+import io
+import struct
+from functools import lru_cache
+
+from pydicom import Dataset, uid
+from pydicom.datadict import keyword_dict
+from pydicom.encaps import encapsulate
+from pydicom.filebase import DicomBytesIO
+from pydicom.filereader import read_dataset
+from pydicom.filewriter import write_file_meta_info
+from pydicom.pixels import get_encoder
+
+from ldctkit.io.dicom.attributes import Attributes
+from ldctkit.io.dicom.conformance import empty_type_2_attributes, file_meta, uid_from
+from ldctkit.io.dicom.decoding import StoredArray, frame_format
+from ldctkit.io.dicom.header import ImageFile, PixelFormat
+from ldctkit.io.dicom.transcoding import Encoded, Transcoder, encode_new
+from ldctkit.io.provenance import Derivation
+from ldctkit.io.series import WriteOptions
+from ldctkit.version import __version__
+
+_CODES = {
+    "denoise": ("113087", "Smoothing"),
+    "simulate": ("113042", "Pixel by pixel addition"),
+    "source": ("121322", "Source image for image processing operation"),
+    "scanner": ("109101", "Acquisition Equipment"),
+    "software": ("109102", "Processing Equipment"),
+}
+_SERIES_NUMBER_OFFSETS = {"denoise": 1000, "simulate": 2000}
+_LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
+_MOST_LO, _MOST_ST = 64, 1024
+
+
+def _tags(keywords: str) -> tuple[int, ...]:
+    return tuple(keyword_dict[keyword] for keyword in keywords.split())
+
+
+_INSTITUTION = _tags("InstitutionName InstitutionAddress InstitutionalDepartmentName")
+_DEVICE = _tags(
+    """Manufacturer ManufacturerModelName StationName DeviceSerialNumber DeviceUID SoftwareVersions UDISequence
+    SpatialResolution DateOfLastCalibration TimeOfLastCalibration"""
+)
+_SERIES_INPUTS = sorted(
+    _INSTITUTION
+    + _DEVICE
+    + _tags(
+        """SpecificCharacterSet ImageType SeriesDescription SeriesNumber StudyInstanceUID SeriesInstanceUID
+        ContributingEquipmentSequence MultienergyCTAcquisition"""
+    )
+)
+_REPLACED = _DEVICE + _tags("GantryID SourceImageSequence DerivationCodeSequence")
+_PIXEL_DATA_TAG = b"\xe0\x7f\x10\0"
+
+
+class Deriver:
+    def __init__(self, derivation: Derivation, options: WriteOptions) -> None:
+        self.derivation = derivation
+        self.options = options
+        self.series_uid = uid_from("series", derivation.digest)
+
+    def derive(self, image: ImageFile, source: Dataset, stored: StoredArray) -> list[bytes | memoryview]:
+        """The parts of the new file."""
+        pixels = stored.astype(stored.dtype.newbyteorder("<"), copy=False).data.cast("B")
+        sop_uid = uid_from(self.series_uid, image.sop_uid, pixels)
+        sop_class = Attributes(source).text("SOPClassUID")
+        transcoder = Transcoder(image.pixels.signed, self.options.keep_private)
+        elements = transcoder.encode(source)
+        series_inputs = b"".join(elements.get(tag, b"") for tag in _SERIES_INPUTS)
+        for tag in _REPLACED:
+            elements.pop(tag, None)
+
+        own = Dataset()
+        own.SOPInstanceUID, own.HighBit = sop_uid, image.pixels.bits_stored - 1
+        if source.file_meta.get("TransferSyntaxUID") in _LOSSY_SYNTAXES:
+            own.LossyImageCompression = "01"
+        if image.enhanced:
+            self._add_enhanced(own, image, sop_class, source, transcoder)
+        else:
+            own.SourceImageSequence = [_source_reference(sop_class, image.sop_uid)]
+        elements = {
+            **_missing_attributes(image.enhanced, keyword_dict["PatientOrientationCodeSequence"] in elements),
+            **elements,
+            **_series_attributes(series_inputs, self.derivation, self.series_uid, image.enhanced, bool(image.stamp)),
+            **encode_new(own),
+        }
+
+        syntax = uid.JPEGLSLossless if self.options.compress else uid.ExplicitVRLittleEndian
+        meta = DicomBytesIO()
+        write_file_meta_info(meta, file_meta(sop_class, sop_uid, syntax))
+        before = b"".join(elements[tag] for tag in sorted(elements) if tag < keyword_dict["PixelData"])
+        after = b"".join(elements[tag] for tag in sorted(elements) if tag > keyword_dict["PixelData"])
+        pixel_data = _compressed(stored, image.pixels) if self.options.compress else _native(pixels)
+        return [bytes(128) + b"DICM" + meta.getvalue() + before, *pixel_data, after]
+
+    def _add_enhanced(
+        self, own: Dataset, image: ImageFile, sop_class: str, source: Dataset, transcoder: Transcoder
+    ) -> None:
+        for keyword in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
+            groups = [transcoder.dataset(item) for item in source.get(keyword) or []]
+            setattr(own, keyword, groups)
+            for group in groups:
+                group.pop("DerivationImageSequence", None)
+                for item in group.get("CTImageFrameTypeSequence") or []:
+                    item.FrameType = _enhanced_type(Attributes(item).words("FrameType"))
+        for number, group in enumerate(own.PerFrameFunctionalGroupsSequence, start=1):
+            reference = _source_reference(sop_class, image.sop_uid)
+            reference.ReferencedFrameNumber = number
+            codes = [_code(self.derivation.stamp.kind)]
+            group.DerivationImageSequence = [_item(DerivationCodeSequence=codes, SourceImageSequence=[reference])]
+        instance = _item(ReferencedSOPClassUID=sop_class, ReferencedSOPInstanceUID=image.sop_uid)
+        series = _item(SeriesInstanceUID=image.key.series_uid, ReferencedSOPSequence=[instance])
+        study = _item(StudyInstanceUID=image.key.study_uid, ReferencedSeriesSequence=[series])
+        own.SourceImageEvidenceSequence = [study]
+        for keyword in ("ConcatenationUID", "SOPInstanceUIDOfConcatenationSource"):
+            if keyword in source:
+                setattr(own, keyword, uid_from(self.series_uid, Attributes(source).text(keyword)))
+
+
+@lru_cache(maxsize=16)
+def _series_attributes(
+    encoded_inputs: bytes, derivation: Derivation, series_uid: str, enhanced: bool, source_is_ours: bool
+) -> Encoded:
+    """The new attributes that are the same for all images with these `_SERIES_INPUTS`."""
+    inputs = read_dataset(io.BytesIO(encoded_inputs), is_implicit_VR=False, is_little_endian=True)
+    old, kind = Attributes(inputs), derivation.stamp.kind
+    kept = Transcoder(signed=False, keep_private=True).dataset(inputs)
+
+    contributor = Dataset({tag: element for tag, element in kept.items() if tag in _INSTITUTION + _DEVICE})
+    contributor.set_original_encoding(False, True, "iso8859")
+    contributor.PurposeOfReferenceCodeSequence = [_code("software" if source_is_ours else "scanner")]
+    if not old.text("Manufacturer"):
+        contributor.Manufacturer = "unknown"
+
+    new = Dataset()
+    new.ContributingEquipmentSequence = [*(kept.get("ContributingEquipmentSequence") or []), contributor]
+    new.Manufacturer = new.ManufacturerModelName = "ldctkit"
+    new.SoftwareVersions, new.DeviceSerialNumber = __version__, "0"
+    new.SeriesInstanceUID = series_uid
+    new.SeriesNumber = abs(old.integer("SeriesNumber")) % 10**9 + _SERIES_NUMBER_OFFSETS[kind]
+    new.SeriesDescription = _series_description(old.text("SeriesDescription"), derivation.label)
+    new.DerivationDescription = _derivation_description(derivation)
+    new.DerivationCodeSequence = [_code(kind)]
+    related = _item(StudyInstanceUID=old.text("StudyInstanceUID"), SeriesInstanceUID=old.text("SeriesInstanceUID"))
+    related.PurposeOfReferenceCodeSequence = []
+    new.RelatedSeriesSequence = [related]
+    image_type = old.words("ImageType")
+    if enhanced:
+        new.ImageType = _enhanced_type(image_type)
+    else:
+        is_multi_energy = old.text("MultienergyCTAcquisition") == "YES" or image_type[3:4] == ("VMI",)
+        new.ImageType = ["DERIVED", "SECONDARY", _third(image_type), *(image_type[3:4] if is_multi_energy else ())]
+    return encode_new(new, old.values("SpecificCharacterSet"))
+
+
+@lru_cache
+def _missing_attributes(enhanced: bool, has_orientation_code: bool) -> Encoded:
+    attributes = empty_type_2_attributes(enhanced)
+    if has_orientation_code:  # the two exclude each other
+        attributes.pop("PatientPosition", None)
+    return encode_new(attributes)
+
+
+def _enhanced_type(source: tuple[str, ...]) -> list[str]:
+    return ["DERIVED", "PRIMARY", _third(source), "FILTERED", *source[4:5]]
+
+
+def _third(image_type: tuple[str, ...]) -> str:
+    return "".join(image_type[2:3]) or "AXIAL"
+
+
+def _series_description(source: str, label: str) -> str:
+    ending = f" [{_ascii(label)[: _MOST_LO - 3]}]"
+    start = "".join(letter if letter.isprintable() and letter not in "\\\ufffd" else " " for letter in source)
+    return (start.encode()[: _MOST_LO - len(ending)].decode(errors="ignore").rstrip() + ending).lstrip()
+
+
+def _derivation_description(derivation: Derivation) -> str:
+    records = dict.fromkeys(record for record in derivation.records if record)
+    text = _ascii("; ".join([f"ldctkit {__version__}, {derivation.label}: {derivation.settings}", *records]))
+    ending = f"; research use only; {derivation.stamp}"
+    return text[: _MOST_ST - len(ending)] + ending
+
+
+def _ascii(text: str) -> str:
+    return "".join(letter if " " <= letter <= "}" and letter != "\\" else "?" for letter in text)
+
+
+def _source_reference(sop_class: str, sop_uid: str) -> Dataset:
+    return _item(
+        ReferencedSOPClassUID=sop_class,
+        ReferencedSOPInstanceUID=sop_uid,
+        PurposeOfReferenceCodeSequence=[_code("source")],
+        SpatialLocationsPreserved="YES",
+    )
+
+
+def _code(name: str) -> Dataset:
+    value, meaning = _CODES[name]
+    return _item(CodeValue=value, CodingSchemeDesignator="DCM", CodeMeaning=meaning)
+
+
+def _item(**values: object) -> Dataset:
+    item = Dataset()
+    item.update(values)  # type: ignore[arg-type]
+    return item
+
+
+def _native(pixels: memoryview) -> list[bytes | memoryview]:
+    """Written by hand to spare three copies of the pixels."""
+    filler = bytes(len(pixels) % 2)
+    return [_PIXEL_DATA_TAG + b"OW\0\0" + struct.pack("<I", len(pixels) + len(filler)), pixels, filler]
+
+
+def _compressed(stored: StoredArray, pixels: PixelFormat) -> list[bytes | memoryview]:
+    encoder = get_encoder(uid.JPEGLSLossless)
+    frames = [encoder.encode(frame, encoding_plugin="pyjpegls", **frame_format(frame, pixels)) for frame in stored]
+    attributes = Dataset()
+    attributes.add_new("PixelData", "OB", encapsulate(frames))
+    attributes["PixelData"].is_undefined_length = True
+    return [*encode_new(attributes).values()]

@@ -1,0 +1,159 @@
+"""NIfTI, NRRD and MetaImage volumes, through SimpleITK. Each file is one series, held in memory whole."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ldctkit.errors import LdctkitError
+from ldctkit.io.durable import sync
+from ldctkit.io.itk import simple_itk
+from ldctkit.io.locations import Location
+from ldctkit.io.padding import chunk_from_values
+from ldctkit.io.provenance import Derivation, Stamp, digest
+from ldctkit.io.series import LeftOut, Series, Store, WriteOptions, blaming
+from ldctkit.io.stack import Chunk, FloatArray, Geometry, SliceInfo, Stack, matrix_problem
+from ldctkit.io.whole_files import forget, remembered
+
+SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".mha")
+_NOTES = "ITK_FileNotes"  # NIfTI keeps this as its description; the others keep any key
+_SIGNED_TYPES = (
+    "16-bit signed integer",
+    "32-bit signed integer",
+    "64-bit signed integer",
+    "32-bit float",
+    "64-bit float",
+)
+
+
+def is_volume(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.rpartition("/")[2].startswith("._")  # macOS's side files
+
+
+def read_volume(location: Location) -> "VolumeSeries | LeftOut":
+    """From the header alone. Raises for a damaged file; returns `LeftOut` for one that cannot hold HU."""
+    with blaming(location), location.on_disk() as path, simple_itk() as sitk:
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(str(path))
+        reader.ReadImageInformation()
+        pixel_type = sitk.GetPixelIDValueAsString(reader.GetPixelID())
+        if pixel_type not in _SIGNED_TYPES:
+            return LeftOut((location.name,), f"not HU (its values are {pixel_type})")
+        stamp = Stamp.parse(reader.GetMetaData(_NOTES)) if reader.HasMetaDataKey(_NOTES) else None
+        with path.open("rb") as file:
+            file.seek(location.size // 2)
+            fingerprint = digest(str(location.size), file.read(2**20))[:32]
+        return VolumeSeries(location, _geometry(reader, fingerprint), fingerprint, stamp)
+
+
+class VolumeStack(Stack):
+    def __init__(self, location: Location, geometry: Geometry) -> None:
+        """`geometry` has the slices in the file's order, which runs against the normal if its axes are left-handed."""
+        slices = geometry.slices
+        self.location = location
+        self.places = sorted(
+            range(len(slices)), key=lambda index: (slices[index].time_index, slices[index].position_mm)
+        )
+        self.geometry = replace(geometry, slices=tuple(slices[place] for place in self.places))
+
+    def read(self, indices: Sequence[int]) -> Chunk:
+        return chunk_from_values(indices, _volume(self.location).values[[self.places[index] for index in indices]])
+
+
+class VolumeSeries(Series):
+    def __init__(self, location: Location, geometry: Geometry, fingerprint: str, stamp: Stamp | None) -> None:
+        self.stack = VolumeStack(location, geometry)
+        self.stamp = stamp
+        self.uid, self.source_uid = fingerprint, None
+        self.description = self.patient_id = self.patient_name = ""
+        self.made_by = stamp.kind if stamp else None
+        # These formats name no patient, so only the path says that a changed file is still the same scan.
+        self.source_key = f"{Path(location.path).resolve()}\\{location.member}"
+
+    @property
+    def files(self) -> tuple[Location, ...]:
+        return (self.stack.location,)
+
+    @property
+    def folder(self) -> str:
+        return self.stack.location.name
+
+    @property
+    def stacks(self) -> tuple[Stack, ...]:
+        return (self.stack,)
+
+    def axial_part(self) -> "VolumeSeries | None":
+        return self if self.stack.geometry.is_axial else None
+
+    @contextmanager
+    def open(self) -> Iterator["VolumeSeries"]:
+        try:
+            yield self
+        finally:
+            forget(self.stack.location)
+
+    @contextmanager
+    def writer(
+        self, derivation: Derivation, options: WriteOptions, path_of: Callable[[Location], Path]
+    ) -> Iterator[Store]:
+        source = _volume(self.stack.location)
+        values = source.values.copy()
+
+        def store(stack_number: int, chunk: Chunk, hu: FloatArray) -> None:
+            for index, new, padding in zip(chunk.indices, hu, chunk.padding, strict=True):
+                if values.dtype.kind == "i":
+                    limits = np.iinfo(values.dtype)
+                    new = np.rint(new.astype(np.float64)).clip(limits.min, limits.max)
+                np.copyto(values[self.stack.places[index]], new, casting="unsafe", where=~padding)
+
+        yield store
+        path = path_of(self.stack.location)
+        with simple_itk() as sitk:
+            image = sitk.GetImageFromArray(values.reshape(source.image.GetSize()[::-1]), isVector=False)
+            image.CopyInformation(source.image)
+            image.SetMetaData(_NOTES, str(derivation.stamp))
+            sitk.WriteImage(image, path, options.compress)
+        sync(path)
+
+
+class _Volume:
+    def __init__(self, location: Location) -> None:
+        with blaming(location), location.on_disk() as path, simple_itk() as sitk:
+            self.image = sitk.ReadImage(path)
+            self.values = sitk.GetArrayViewFromImage(self.image).reshape(-1, *self.image.GetSize()[1::-1])
+
+
+def _volume(location: Location) -> _Volume:
+    return remembered(location, lambda: _Volume(location))
+
+
+def _geometry(reader: Any, fingerprint: str) -> Geometry:
+    dimensions = reader.GetDimension()
+    if dimensions > 4:
+        raise LdctkitError(f"it has {dimensions} axes, and at most 4 are read (x, y, z and time)")
+    columns, rows, depth, time_points = (*reader.GetSize(), 1, 1)[:4]
+    if problem := matrix_problem(rows, columns, depth * time_points):
+        raise LdctkitError(problem)
+    column_mm, row_mm, step_mm, interval_s = (*reader.GetSpacing(), 1.0, 1.0)[:4]
+    axes, spatial = np.eye(3), min(dimensions, 3)
+    axes[:spatial, :spatial] = np.reshape(reader.GetDirection(), (dimensions, dimensions))[:spatial, :spatial]
+    origins = np.array((*reader.GetOrigin(), 0.0)[:3]) + np.outer(np.arange(depth) * step_mm, axes[:, 2])
+    positions = origins @ np.cross(axes[:, 0], axes[:, 1])
+    slices = tuple(
+        SliceInfo(
+            identity=f"{fingerprint}#{time_index * depth + z}",
+            origin_mm=tuple(origins[z].tolist()),
+            position_mm=float(positions[z]),
+            thickness_mm=step_mm,
+            time_index=time_index,
+            time_s=time_index * interval_s if time_points > 1 else None,
+        )
+        for time_index in range(time_points)
+        for z in range(depth)
+    )
+    return Geometry(
+        (rows, columns), (row_mm, column_mm), slices, tuple(axes[:, 0].tolist()), tuple(axes[:, 1].tolist())
+    )

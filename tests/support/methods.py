@@ -1,0 +1,72 @@
+"""Small methods without torch, sound and faulty, for testing everything around a method."""
+
+import ctypes
+import os
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ldctkit.io.operation import Record
+from ldctkit.methods.options import option
+from ldctkit.methods.protocol import MethodSpec
+
+
+@dataclass(frozen=True)
+class ToyOptions:
+    effect: Literal["none", "blur", "checker"] = option("blur", "What it does to the image.")
+    size_hu: float = option(10.0, "Of the checker pattern.", least=0)
+    fault: Literal["none", "raise", "crash", "kill", "hang", "nan"] = option("none", "What goes wrong.")
+    fault_rows: int = option(0, "Only in stacks with this many rows.")
+    most_slices: int = option(1000, "Larger chunks run out of memory.")
+    pause_s: float = option(0.0, "For each chunk.")
+    log: Path | None = option(None, "Gets a line for each loading and preparing.")
+    chatty: bool = option(False, "Prints to stdout.")
+
+
+class Toy:
+    record = Record("toy record", {"answer": 42})
+
+    def __init__(self, options, runtime):
+        self.options = options
+        self.runtime = runtime
+        self._log("load")
+
+    def prepare(self, stack, progress):
+        self._log("prepare")
+        progress("fitting", 0, 1)
+        stack.sample(2)
+        return self
+
+    def apply(self, chunk):
+        options, hu = self.options, chunk.hu
+        fault = options.fault if options.fault_rows in (0, hu.shape[1]) else "none"
+        time.sleep(600 if fault == "hang" else options.pause_s)
+        if options.chatty:
+            print("chatter", flush=True)
+        if fault == "raise":
+            raise ZeroDivisionError("on\npurpose")
+        if fault == "crash":
+            ctypes.string_at(0)
+        if fault == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if len(hu) > options.most_slices:
+            raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        if fault == "nan":
+            return hu * np.nan
+        if options.effect == "checker":
+            return hu + np.float32(options.size_hu) * (np.indices(hu.shape[1:]).sum(axis=0) % 2 * 2 - 1).astype("f4")
+        if options.effect == "blur":
+            return hu + np.clip(np.roll(hu, 1, axis=2) + np.roll(hu, -1, axis=2) - 2 * hu, -100, 100) / 4
+        return hu.copy()
+
+    def _log(self, event):
+        if self.options.log:
+            with self.options.log.open("a") as file:
+                print(event, os.getpid(), os.environ.get("OMP_NUM_THREADS"), self.runtime.device, file=file)
+
+
+TOY = MethodSpec("toy", "For tests.", "tests.support.methods:Toy", ToyOptions)
