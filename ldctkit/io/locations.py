@@ -1,6 +1,5 @@
 """The files under IN, be it one file, a folder tree or a zip archive."""
 
-import io
 import os
 import shutil
 import stat
@@ -43,7 +42,7 @@ class Location(NamedTuple):
     def open(self) -> BinaryIO:
         if self.member is None:
             return open(self.path, "rb")  # noqa: PTH123 (making a Path costs as much as opening)
-        return io.BytesIO(self.read())
+        return self._open_unchanged()
 
     def read(self) -> bytes:
         if self.size > MOST_FILE_BYTES:

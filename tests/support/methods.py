@@ -23,7 +23,7 @@ class ToyOptions:
     fault_rows: int = option(0, "Only in stacks with this many rows.")
     most_slices: int = option(1000, "Larger chunks run out of memory.")
     pause_s: float = option(0.0, "For each chunk.")
-    log: Path | None = option(None, "Gets a line for each loading and preparing.")
+    log: Path | None = option(None, "Gets a line for each loading and preparing.")  # noqa: RUF009
     chatty: bool = option(False, "Prints to stdout.")
 
 

@@ -14,6 +14,7 @@ from pydicom.pixels import get_decoder
 
 from ldctkit.errors import LdctkitError
 from ldctkit.io.dicom.header import ImageFile, PixelFormat
+from ldctkit.io.dicom.parsing import UNDEFINED_LENGTH
 
 StoredArray = NDArray[np.integer]
 _JPEG_END = b"\xff\xd9"
@@ -55,7 +56,7 @@ def decode(image: ImageFile, content: bytes) -> Decoded:
     shape = (len(image.frames), *image.frames[0].plane.shape)
     syntax = uid.UID(dataset.file_meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian)
     if syntax in uid.UncompressedTransferSyntaxes:
-        if getattr(element, "length", None) == 0xFFFFFFFF:
+        if getattr(element, "length", None) == UNDEFINED_LENGTH:
             raise LdctkitError("damaged: its pixel data are compressed and its transfer syntax says they are not")
         dtype = stored_type(image.pixels).newbyteorder("<" if dataset.original_encoding[1] else ">")
         stored = np.frombuffer(element.value, dtype, int(np.prod(shape))).reshape(shape).astype(dtype.newbyteorder("="))

@@ -64,7 +64,7 @@ class Deriver:
         """The parts of the new file."""
         pixels = stored.astype(stored.dtype.newbyteorder("<"), copy=False).data.cast("B")
         sop_uid = uid_from(self.series_uid, image.sop_uid, pixels)
-        sop_class = Attributes(source).text("SOPClassUID")
+        sop_class = Attributes.of(source).text("SOPClassUID")
         transcoder = Transcoder(image.pixels.signed, self.options.keep_private)
         elements = transcoder.encode(source)
         series_inputs = b"".join(elements.get(tag, b"") for tag in _SERIES_INPUTS)
@@ -103,7 +103,7 @@ class Deriver:
             for group in groups:
                 group.pop("DerivationImageSequence", None)
                 for item in group.get("CTImageFrameTypeSequence") or []:
-                    item.FrameType = _enhanced_type(Attributes(item).words("FrameType"))
+                    item.FrameType = _enhanced_type(Attributes.of(item).words("FrameType"))
         for number, group in enumerate(own.PerFrameFunctionalGroupsSequence, start=1):
             reference = _source_reference(sop_class, image.sop_uid)
             reference.ReferencedFrameNumber = number
@@ -115,7 +115,7 @@ class Deriver:
         own.SourceImageEvidenceSequence = [study]
         for keyword in ("ConcatenationUID", "SOPInstanceUIDOfConcatenationSource"):
             if keyword in source:
-                setattr(own, keyword, uid_from(self.series_uid, Attributes(source).text(keyword)))
+                setattr(own, keyword, uid_from(self.series_uid, Attributes.of(source).text(keyword)))
 
 
 @lru_cache(maxsize=16)
@@ -124,7 +124,7 @@ def _series_attributes(
 ) -> Encoded:
     """The new attributes that are the same for all images with these `_SERIES_INPUTS`."""
     inputs = read_dataset(io.BytesIO(encoded_inputs), is_implicit_VR=False, is_little_endian=True)
-    old, kind = Attributes(inputs), derivation.stamp.kind
+    old, kind = Attributes.of(inputs), derivation.stamp.kind
     kept = Transcoder(signed=False, keep_private=True).dataset(inputs)
 
     contributor = Dataset({tag: element for tag, element in kept.items() if tag in _INSTITUTION + _DEVICE})
@@ -139,7 +139,7 @@ def _series_attributes(
     new.SoftwareVersions, new.DeviceSerialNumber = __version__, "0"
     new.SeriesInstanceUID = series_uid
     new.SeriesNumber = abs(old.integer("SeriesNumber")) % 10**9 + _SERIES_NUMBER_OFFSETS[kind]
-    new.SeriesDescription = _series_description(old.text("SeriesDescription"), derivation.label)
+    new.SeriesDescription = _series_description(old.free_text("SeriesDescription"), derivation.label)
     new.DerivationDescription = _derivation_description(derivation)
     new.DerivationCodeSequence = [_code(kind)]
     related = _item(StudyInstanceUID=old.text("StudyInstanceUID"), SeriesInstanceUID=old.text("SeriesInstanceUID"))

@@ -1,42 +1,30 @@
 """Read from one file's header all that is needed to sort it into a stack, and refuse what cannot be decoded."""
 
-import zlib
-from contextlib import suppress
+import os
+import re
 from datetime import date
 from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
-from pydicom import uid
-from pydicom.datadict import keyword_dict
-from pydicom.dataset import FileDataset
-from pydicom.filereader import read_partial
-from pydicom.valuerep import DA, TM
-
 from ldctkit.errors import LdctkitError
 from ldctkit.io.dicom.attributes import Attributes
-from ldctkit.io.dicom.suitability import CT_CLASSES, ENHANCED_CLASSES, class_problem, frame_problem, image_problem
-from ldctkit.io.locations import Location
+from ldctkit.io.dicom.parsing import UNDEFINED_LENGTH, Parsed, parse
+from ldctkit.io.dicom.suitability import (
+    CT_CLASSES,
+    ENHANCED_CLASSES,
+    describe_class,
+    frame_problem,
+    image_problem,
+    is_known_class,
+)
+from ldctkit.io.locations import MOST_FILE_BYTES, Location
 from ldctkit.io.provenance import Stamp
 from ldctkit.io.series import one_line
 from ldctkit.io.stack import matrix_problem
 
 NOT_DICOM = "not a DICOM file"
-_PIXEL_DATA = keyword_dict["PixelData"]
-_UNDEFINED_LENGTH = 0xFFFFFFFF
+_TIME = re.compile(r"([0-9]{2})(?::?([0-9]{2})(?::?([0-9]{2}(?:\.[0-9]+)?))?)?")  # old files have colons
 _SEQUENCE_END = b"\xfe\xff\xdd\xe0\0\0\0\0"
-_MOST_INFLATED_BYTES = 2**30
-_WANTED = [
-    keyword_dict[keyword]
-    for keyword in """
-    SOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID PatientID SeriesDescription FrameOfReferenceUID
-    ImageType BurnedInAnnotation VolumeBasedCalculationTechnique ModalityLUTSequence DerivationDescription
-    RelatedSeriesSequence SourceImageSequence AcquisitionDate AcquisitionTime AcquisitionDateTime AcquisitionNumber
-    InstanceNumber TemporalPositionIdentifier ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness
-    SamplesPerPixel PhotometricInterpretation Rows Columns NumberOfFrames BitsAllocated BitsStored PixelRepresentation
-    PixelPaddingValue RescaleSlope RescaleIntercept RescaleType SharedFunctionalGroupsSequence
-    PerFrameFunctionalGroupsSequence PatientName
-    """.split()  # noqa: SIM905
-]
 
 
 class SeriesKey(NamedTuple):
@@ -105,29 +93,20 @@ def read_header(location: Location) -> ImageFile | OtherFile:
     key, description, stamp = None, "", None
     try:
         with location.open() as file:
-            start = file.read(1024)
-            if start[128:132] != b"DICM" and start[:2] not in (b"\x02\0", b"\x08\0", b"\0\x08"):
-                return OtherFile(location, NOT_DICOM if start else "an empty file")
-            try:
-                dataset, pixel_bytes = _parse(file, start)
-            except Exception:
-                if start[128:132] == b"DICM" or uid.CTImageStorage.encode() in start:
-                    raise
-                return OtherFile(location, NOT_DICOM)
-            image, meta = Attributes(dataset), Attributes(dataset.file_meta)
-            classes = image.words("SOPClassUID")[:1] + meta.words("MediaStorageSOPClassUID")[:1]
-            if not classes and dataset.preamble is None:
-                return OtherFile(location, NOT_DICOM)
-            key = SeriesKey(image.text("SeriesInstanceUID"), image.text("StudyInstanceUID"), image.text("PatientID"))
-            description, stamp = image.text("SeriesDescription"), Stamp.parse(image.text("DerivationDescription"))
-            _check_class(classes, has_content=bool(image) or uid.UID(classes[0] if classes else "").keyword != "")
+            parsed = parse(file)
+            if parsed is None:
+                return OtherFile(location, NOT_DICOM if location.size else "an empty file")
+            image = parsed.image
+            patient_id, description = image.free_text("PatientID"), image.free_text("SeriesDescription")
+            key = SeriesKey(image.text("SeriesInstanceUID"), image.text("StudyInstanceUID"), patient_id)
+            stamp = Stamp.parse(image.text("DerivationDescription"))
+            _check_class(parsed)
             if problem := image_problem(image):
                 raise _UnsuitableError(problem)
-            if pixel_bytes is None:
+            if parsed.pixel_bytes is None:
                 raise LdctkitError("truncated or damaged: it has no pixel data")
             result = _image_file(location, key, description, stamp, image)
-            if meta.text("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
-                _check_pixel_length(file, result, pixel_bytes)
+            _check_pixel_length(file, result, parsed.pixel_offset, parsed.pixel_bytes)
             return result
     except _UnsuitableError as error:
         return OtherFile(location, str(error), False, key, description)
@@ -136,59 +115,34 @@ def read_header(location: Location) -> ImageFile | OtherFile:
         return OtherFile(location, cause + one_line(error), True, key, description, stamp)
 
 
-def _parse(file: BinaryIO, start: bytes) -> tuple[FileDataset, int | None]:
-    """The header and the length of the pixel data, at which the file is left."""
-    if uid.DeflatedExplicitVRLittleEndian.encode() in start:
-        _check_inflated_size(file, start)
-    lengths = []
-
-    def at_pixels(tag: int, vr: str | None, length: int) -> bool:
-        if tag.real != _PIXEL_DATA:  # `real` is a plain int, which compares far faster than a pydicom tag
-            return False
-        lengths.append(length)
-        return True
-
-    file.seek(0)
-    dataset = read_partial(file, at_pixels, force=True, specific_tags=_WANTED)
-    return dataset, lengths[-1] if lengths else None
-
-
-def _check_class(classes: tuple[str, ...], has_content: bool) -> None:
-    """`classes` holds the dataset's SOP class, then the file meta's; either may be missing or cut short."""
-    if not classes or not has_content:
+def _check_class(parsed: Parsed) -> None:
+    """The dataset and the file meta each name the class. Either may be missing, or cut short with the file."""
+    own, announced = parsed.image.text("SOPClassUID"), parsed.meta.text("MediaStorageSOPClassUID")
+    if own in CT_CLASSES:
+        return
+    if announced in CT_CLASSES and not (own and is_known_class(own) and parsed.image.text("SeriesInstanceUID")):
+        raise LdctkitError("truncated or damaged: its SOP class is missing or garbled")
+    if own or parsed.meta.text("TransferSyntaxUID"):
+        raise _UnsuitableError(describe_class(own or announced))
+    if parsed.has_preamble:
         raise LdctkitError("truncated or damaged: it has no SOP class")
-    if problem := class_problem(classes[0]):
-        if classes[-1] in CT_CLASSES:
-            raise LdctkitError("truncated or damaged: it names two different SOP classes")
-        raise _UnsuitableError(problem)
+    raise _UnsuitableError(NOT_DICOM)
 
 
-def _check_inflated_size(file: BinaryIO, start: bytes) -> None:
-    """pydicom inflates a file whole, however large it grows."""
-    file.seek(144 + int.from_bytes(start[140:144], "little"))  # past the file meta group, by its group length
-    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-    while not inflater.eof and (block := file.read(2**14)):
-        size += len(inflater.decompress(block))
-        if size > _MOST_INFLATED_BYTES:
-            raise LdctkitError(f"it inflates to more than {_MOST_INFLATED_BYTES >> 30} GiB")
-
-
-def _check_pixel_length(file: BinaryIO, image: ImageFile, pixel_bytes: int) -> None:
-    available = image.location.size - file.tell() - 8
-    if pixel_bytes == _UNDEFINED_LENGTH:
-        start = file.tell()
-        file.seek(-len(_SEQUENCE_END), 2)
+def _check_pixel_length(file: BinaryIO, image: ImageFile, offset: int | None, length: int) -> None:
+    if length == UNDEFINED_LENGTH:
+        file.seek(-len(_SEQUENCE_END), os.SEEK_END)
         if file.read() != _SEQUENCE_END:  # other attributes may follow the pixels
-            file.seek(start)
+            file.seek(offset or 0)
             if _SEQUENCE_END not in file.read():
                 raise LdctkitError("truncated: the pixel data stop short")
         return
+    if offset is not None and offset + 8 + length > image.location.size:
+        raise LdctkitError("truncated: the pixel data stop short")
     rows, columns = image.frames[0].plane.shape
     needed = rows * columns * len(image.frames) * image.pixels.bits_allocated // 8
-    if available < pixel_bytes:
-        raise LdctkitError("truncated: the pixel data stop short")
-    if not needed <= pixel_bytes < needed + min(rows, columns):
-        raise LdctkitError(f"damaged: it has {pixel_bytes} bytes of pixel data where its header calls for {needed}")
+    if not needed <= length < needed + min(rows, columns):
+        raise LdctkitError(f"damaged: it has {length} bytes of pixel data where its header calls for {needed}")
 
 
 def _image_file(
@@ -197,6 +151,8 @@ def _image_file(
     enhanced = image.text("SOPClassUID") in ENHANCED_CLASSES
     count = image.integer("NumberOfFrames") if enhanced else max(1, image.integer("NumberOfFrames"))
     shape = image.integer("Rows"), image.integer("Columns")
+    if location.size > MOST_FILE_BYTES:
+        raise LdctkitError(f"it is larger than {MOST_FILE_BYTES >> 30} GiB")
     if problem := matrix_problem(*shape, count):
         raise LdctkitError(problem)
     if enhanced:
@@ -206,21 +162,21 @@ def _image_file(
         frames = (_classic_frame(image),)
     if len(frames) != count:
         raise LdctkitError(f"damaged: it claims {count} frames and describes {len(frames)}")
-    for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID"):
-        if len(image.values(keyword)) != 1:
-            raise LdctkitError(f"it has no {keyword}")
+    sop_uid = image.text("SOPInstanceUID")
+    if not sop_uid or not key.series_uid:
+        raise LdctkitError(f"it has no {'SeriesInstanceUID' if sop_uid else 'SOPInstanceUID'}")
     return ImageFile(
         location,
         key,
         description,
-        image.text("SOPInstanceUID"),
+        sop_uid,
         image.integer("InstanceNumber"),
         enhanced,
         _pixel_format(image),
         frames,
         stamp,
         image.item("RelatedSeriesSequence").text("SeriesInstanceUID") if stamp else None,
-        image.text("PatientName"),
+        image.free_text("PatientName"),
     )
 
 
@@ -323,12 +279,17 @@ def frame_identity(sop_uid: str, frame_number: int) -> str:
     return f"{sop_uid}#{frame_number}" if frame_number else sop_uid
 
 
-@lru_cache(maxsize=256)
 def _seconds(day: str, time: str) -> float | None:
-    with suppress(ValueError):
-        if clock := TM(time.partition("+")[0].partition("-")[0].replace(":", "")):
-            days = 0
-            with suppress(ValueError):
-                days = (DA(day) or date.min).toordinal()
-            return days * 86400 + clock.hour * 3600 + clock.minute * 60 + clock.second + clock.microsecond / 1e6
-    return None
+    clock = _TIME.match(time)
+    if clock is None:
+        return None
+    hours, minutes, seconds = clock.groups("0")
+    return _day_number(day) * 86400 + int(hours) * 3600 + int(minutes) * 60 + float(seconds)
+
+
+@lru_cache
+def _day_number(day: str) -> int:
+    try:
+        return date.fromisoformat(day).toordinal()
+    except ValueError:
+        return 0

@@ -19,14 +19,16 @@ _IMAGE_TYPES = {
 }
 
 
-@lru_cache(maxsize=256)
-def class_problem(sop_class: str) -> str | None:
-    if sop_class in CT_CLASSES:
-        return None
+def is_known_class(sop_class: str) -> bool:
+    return uid.UID(sop_class).type == "SOP Class"
+
+
+@lru_cache
+def describe_class(sop_class: str) -> str:
     if sop_class == uid.MediaStorageDirectoryStorage:
         return "a DICOMDIR"
-    name = uid.UID(sop_class).name
-    return f"not a CT image ({'a private SOP class' if name == sop_class else name.removesuffix(' Storage')})"
+    name = uid.UID(sop_class).name.removesuffix(" Storage") if is_known_class(sop_class) else "an unknown SOP class"
+    return f"not a CT image ({name})"
 
 
 def image_problem(image: Attributes) -> str | None:

@@ -16,7 +16,8 @@ from pydicom.filewriter import write_data_element
 from pydicom.tag import BaseTag
 from pydicom.valuerep import STANDARD_VR, STR_VR
 
-Element = DataElement | RawDataElement
+from ldctkit.io.dicom.attributes import MOST_REMEMBERED_BYTES, Element
+
 Encoded = dict[int, bytes]
 """Whole elements by tag."""
 
@@ -35,7 +36,6 @@ _WORD_BYTES = {
     **dict.fromkeys(("UL", "SL", "FL", "OF", "OL"), 4),
     **dict.fromkeys(("FD", "OD", "SV", "UV", "OV"), 8),
 }
-_MOST_REMEMBERED_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,7 @@ class Transcoder:
     def encode(self, source: Dataset) -> Encoded:
         encoded = {}
         for tag, element in source.items():
-            # Most elements are the same in every file of a series.
-            if isinstance(element, RawDataElement) and element.length <= _MOST_REMEMBERED_BYTES:
+            if isinstance(element, RawDataElement) and element.length <= MOST_REMEMBERED_BYTES:
                 content = _encode_raw(self.signed, self.keep_private, int(tag), *element[1:4], *element[5:7])
             else:
                 content = _encode_element(self.element(element))

@@ -1,0 +1,104 @@
+"""Have pydicom parse a file up to its pixel data, keeping only the attributes that sorting needs."""
+
+import io
+import zlib
+from contextlib import suppress
+from typing import BinaryIO, NamedTuple
+
+from pydicom import uid
+from pydicom.datadict import keyword_dict
+from pydicom.filereader import data_element_generator, read_partial
+
+from ldctkit.errors import LdctkitError
+from ldctkit.io.dicom.attributes import Attributes
+
+UNDEFINED_LENGTH = 0xFFFFFFFF
+_USUAL_HEADER_BYTES = 2**15
+_MOST_INFLATED_BYTES = 2**30
+_PIXEL_DATA = keyword_dict["PixelData"]
+_WANTED = [
+    keyword_dict[keyword]
+    for keyword in """
+    SOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID PatientID PatientName SeriesDescription
+    ImageType BurnedInAnnotation VolumeBasedCalculationTechnique ModalityLUTSequence DerivationDescription
+    RelatedSeriesSequence SourceImageSequence AcquisitionDate AcquisitionTime AcquisitionDateTime AcquisitionNumber
+    InstanceNumber TemporalPositionIdentifier FrameOfReferenceUID ImagePositionPatient ImageOrientationPatient
+    PixelSpacing SliceThickness SamplesPerPixel PhotometricInterpretation Rows Columns NumberOfFrames BitsAllocated
+    BitsStored PixelRepresentation PixelPaddingValue RescaleSlope RescaleIntercept RescaleType
+    SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+    """.split()  # noqa: SIM905
+]
+
+
+class Parsed(NamedTuple):
+    image: Attributes
+    meta: Attributes
+    has_preamble: bool
+    pixel_offset: int | None
+    """Where the pixel data's element starts; None in a deflated file."""
+    pixel_bytes: int | None
+    """None if there are no pixel data."""
+
+
+class _AtPixels:
+    """Tells pydicom to stop at the pixel data, and notes their length."""
+
+    length: int | None = None
+
+    def stop(self, tag: int, vr: str | None, length: int) -> bool:
+        if tag.real != _PIXEL_DATA:  # `real` is a plain int, which compares far faster than a pydicom tag
+            return False
+        self.length = length
+        return True
+
+
+def parse(file: BinaryIO) -> Parsed | None:
+    """None for a file that is not DICOM. Raises whatever pydicom does for one that is damaged."""
+    start = file.read(_USUAL_HEADER_BYTES)
+    if start[128:132] == b"DICM":
+        return _parse_usual(start) or _parse_any(file, start)
+    if start[:2] not in (b"\x02\0", b"\x08\0", b"\0\x08"):  # the groups that a file without a preamble begins with
+        return None
+    try:
+        return _parse_any(file, start)
+    except Exception:
+        if uid.CTImageStorage.encode() in start:
+            raise
+        return None
+
+
+def _parse_usual(start: bytes) -> Parsed | None:
+    """A little-endian image with a short header, in half the time: no datasets are built and no system calls made."""
+    buffer, pixels = io.BytesIO(start), _AtPixels()
+    buffer.seek(132)
+    with suppress(Exception):
+        meta = Attributes(data_element_generator(buffer, False, True, lambda tag, vr, length: tag >> 16 != 2))
+        syntax = meta.text("TransferSyntaxUID")
+        if syntax not in ("", uid.ExplicitVRBigEndian, uid.DeflatedExplicitVRLittleEndian):
+            implicit = syntax == uid.ImplicitVRLittleEndian
+            image = Attributes(data_element_generator(buffer, implicit, True, pixels.stop, specific_tags=_WANTED))
+            if pixels.length is not None:
+                return Parsed(image, meta, True, buffer.tell(), pixels.length)
+    return None
+
+
+def _parse_any(file: BinaryIO, start: bytes) -> Parsed:
+    deflated = uid.DeflatedExplicitVRLittleEndian.encode() in start[:1024]
+    if deflated:
+        _check_inflated_size(file, start)
+    pixels = _AtPixels()
+    file.seek(0)
+    dataset = read_partial(file, pixels.stop, force=True, specific_tags=_WANTED)
+    image, meta = Attributes.of(dataset), Attributes.of(dataset.file_meta)
+    return Parsed(image, meta, dataset.preamble is not None, None if deflated else file.tell(), pixels.length)
+
+
+def _check_inflated_size(file: BinaryIO, start: bytes) -> None:
+    """pydicom inflates a file whole, however large it grows."""
+    file.seek(132 if start[128:132] == b"DICM" else 0)
+    list(data_element_generator(file, False, True, lambda tag, vr, length: tag >> 16 != 2))
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while not inflater.eof and (block := file.read(2**14)):
+        size += len(inflater.decompress(block))
+        if size > _MOST_INFLATED_BYTES:
+            raise LdctkitError(f"it inflates to more than {_MOST_INFLATED_BYTES >> 30} GiB")
