@@ -62,8 +62,9 @@ def match_members(first: Sequence[Member], second: Sequence[Member]) -> dict[Mem
     one_series_each = all(len({id(member.series) for member in side}) == 1 for side in (first, second))
     suitors: dict[Member, Member] = {}
     for member in first:
-        candidates = [second[place] for place in _related(member, holders)]
-        candidates = candidates or [other for other in second if one_series_each or other.folder == member.folder]
+        related = [second[place] for place in _related(member, holders)]
+        beside = [other for other in related or second if one_series_each or other.folder == member.folder]
+        candidates = beside or related
         if not candidates:
             raise LdctkitError(
                 f"nothing in {second[0].export.root} matches {member}: no series there is its source or lies in the "

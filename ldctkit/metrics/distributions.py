@@ -17,7 +17,7 @@ def frechet_distance(first: Features, second: Features) -> float:
     there are fewer images than features and C is singular.
     """
     first, second = first.astype(np.float64), second.astype(np.float64)
-    one, two = (np.linalg.qr((x - x.mean(axis=0)) / np.sqrt(len(x) - 1), mode="r") for x in (first, second))
+    one, two = (np.asarray(np.linalg.qr(x - x.mean(axis=0), mode="r")) / np.sqrt(len(x) - 1) for x in (first, second))
     offset = first.mean(axis=0) - second.mean(axis=0)
     return max(0.0, float(offset @ offset + (one**2).sum() + (two**2).sum() - 2 * np.linalg.norm(one @ two.T, "nuc")))
 

@@ -35,3 +35,12 @@ class Window:
 
 SOFT_TISSUE = Window(-160, 240)
 PRESETS = {"soft": SOFT_TISSUE, "lung": Window(-1350, 150), "brain": Window(0, 80), "full": Window(-1024, 3072)}
+
+
+def find_window(request: str | tuple[float, float]) -> Window:
+    """From a preset's name, or from the lowest and highest HU."""
+    if not isinstance(request, str):
+        return Window(*request)
+    if request not in PRESETS:
+        raise UsageError(f"there is no window {request!r}; choose from {', '.join(PRESETS)}")
+    return PRESETS[request]

@@ -50,7 +50,7 @@ def perfusion_phantom(
     shape: tuple[int, int] = (256, 256), frames: int = 20, interval_s: float = 1.5
 ) -> PerfusionPhantom:
     """A still heart while a bolus passes the right ventricle, the left, and the myocardium, which has a defect."""
-    times_s = np.arange(frames) * interval_s
+    times_s = np.asarray(np.arange(frames) * interval_s, np.float64)
     curves_hu = {
         "right_ventricle": 40 + 420 * _bolus(times_s, arrival_s=1, rise_s=5),
         "left_ventricle": 40 + 350 * _bolus(times_s, arrival_s=5, rise_s=7),
@@ -77,9 +77,9 @@ def perfusion_phantom(
     return PerfusionPhantom(hu, canvas.spacing_mm, times_s, masks, curves_hu)
 
 
-def _bolus(times_s: NDArray[np.floating], arrival_s: float, rise_s: float) -> NDArray[np.float64]:
+def _bolus(times_s: NDArray[np.float64], arrival_s: float, rise_s: float) -> NDArray[np.float64]:
     """A gamma variate that peaks at 1."""
-    phase = np.maximum(times_s - arrival_s, 0).astype(np.float64) / rise_s
+    phase = np.maximum(times_s - arrival_s, 0) / rise_s
     return (phase * np.exp(1 - phase)) ** 3
 
 

@@ -1,0 +1,41 @@
+"""Fit a NIQE model on routine-dose scans, store it, and load it or the shipped one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ldctkit import weights
+from ldctkit.io.export import read_export
+from ldctkit.io.pairing import members
+from ldctkit.io.stack import FloatArray
+from ldctkit.metrics.niqe import NiqeModel
+from ldctkit.progress import Progress, silent
+from ldctkit.weights.container import FileFormat
+
+SHIPPED_MODEL = Path(weights.__file__).with_name("niqe-ct.safetensors")
+_FORMAT = FileFormat("NIQE model", 1)
+_SLICES_A_SERIES = 24  # so that one long series does not outweigh the other patients
+
+
+def fit_niqe_model(
+    routine: Path, out: Path, *, credits: tuple[str, ...] = (), progress: Progress = silent
+) -> NiqeModel:
+    """The file holds a mean, a covariance, counts and the `credits`: nothing that names a patient."""
+    stacks = [member.stack for member in members(read_export(routine))]
+
+    def slices() -> Iterator[FloatArray]:
+        for done, stack in enumerate(stacks, start=1):
+            yield from stack.sample(_SLICES_A_SERIES).hu
+            progress("fitting NIQE", done, len(stacks))
+
+    model = NiqeModel.fit(slices())
+    content = {"series": len(stacks), "patches": model.patches, "credits": credits}
+    _FORMAT.save(out, content, {"mean": model.mean, "covariance": model.covariance})
+    return model
+
+
+def load_niqe_model(path: Path | None) -> tuple[NiqeModel, str]:
+    """The model, and words that identify it."""
+    stored = _FORMAT.load(Path(path or SHIPPED_MODEL))
+    model = NiqeModel(stored.arrays["mean"], stored.arrays["covariance"], stored.content["patches"])
+    owner = "your own model" if path else "ldctkit's CT model"
+    return model, f"{owner} ({stored.digest[:12]}), fitted on {stored.content['series']} series"

@@ -1,0 +1,67 @@
+"""Round regions of interest, as a user gives them."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ldctkit.errors import UsageError
+from ldctkit.io.stack import SAME_POSITION_MM, BoolArray, Geometry
+
+_NUMBER = r"\s*([0-9]{1,6}(?:\.[0-9]*)?)\s*"
+_SYNTAX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER}(?:@\s*([0-9]{{1,6}})(?:-([0-9]{{1,6}}))?\s*)?")
+_LEAST_RADIUS_PX = 1.5
+
+
+@dataclass(frozen=True)
+class Roi:
+    x_px: float
+    """The column, from 0 at the left."""
+    y_px: float
+    radius_px: float
+    slices: tuple[int, int] | None = None
+    """The first and last, as `slice_numbers` counts them; None for all."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Roi":
+        match = _SYNTAX.fullmatch(text)
+        if not match:
+            raise UsageError(f"a region is X,Y,RADIUS in pixels, with @SLICE or @FIRST-LAST if wanted; not {text!r}")
+        x, y, radius, first, last = match.groups()
+        if float(radius) < _LEAST_RADIUS_PX:
+            raise UsageError(f"the radius of region {text} must be at least {_LEAST_RADIUS_PX} pixels")
+        return cls(float(x), float(y), float(radius), (int(first), int(last or first)) if first else None)
+
+    def __str__(self) -> str:
+        slices = "@" + "-".join(map(str, dict.fromkeys(self.slices))) if self.slices else ""
+        return f"{self.x_px:g},{self.y_px:g},{self.radius_px:g}{slices}"
+
+    def check(self, geometry: Geometry) -> None:
+        rows, columns = geometry.shape
+        if min(self.x_px, self.y_px, columns - 1 - self.x_px, rows - 1 - self.y_px) < self.radius_px:
+            raise UsageError(f"region {self} reaches outside the image, which is {columns} pixels wide and {rows} high")
+        count = slice_numbers(geometry).max()
+        if self.slices and not 1 <= self.slices[0] <= self.slices[1] <= count:
+            raise UsageError(f"the slices of region {self} must run upwards, from 1 to at most {count}")
+
+    def offsets_px(self, shape: tuple[int, int]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        rows, columns = np.indices(shape, np.float64)
+        return columns - self.x_px, rows - self.y_px
+
+    def mask(self, shape: tuple[int, int]) -> BoolArray:
+        return np.hypot(*self.offsets_px(shape)) <= self.radius_px
+
+    def covers(self, geometry: Geometry) -> BoolArray:
+        """Which images of a stack the region lies in."""
+        numbers = slice_numbers(geometry)
+        first, last = self.slices or (1, numbers.max())
+        return (numbers >= first) & (numbers <= last)
+
+
+def slice_numbers(geometry: Geometry) -> NDArray[np.intp]:
+    """The number of each image's position, from 1 at the lowest. Time points of one position share it."""
+    positions_mm = np.array([info.position_mm for info in geometry.slices])
+    ordered = np.sort(positions_mm)
+    starts = ordered[np.diff(ordered, prepend=-np.inf) > SAME_POSITION_MM]
+    return np.searchsorted(starts, positions_mm, side="right")
