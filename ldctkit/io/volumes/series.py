@@ -1,5 +1,6 @@
-"""NIfTI, NRRD and MetaImage volumes, through SimpleITK. Each file is one series, held in memory whole."""
+"""A volume file as a series."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from ldctkit.errors import LdctkitError
-from ldctkit.io.durable import sync
-from ldctkit.io.itk import simple_itk
 from ldctkit.io.locations import Location
 from ldctkit.io.padding import chunk_from_values
 from ldctkit.io.provenance import Derivation, Stamp, digest
 from ldctkit.io.series import LeftOut, Series, Store, WriteOptions, blaming
 from ldctkit.io.stack import Chunk, FloatArray, Geometry, SliceInfo, Stack, matrix_problem
+from ldctkit.io.volumes.itk import simple_itk
+from ldctkit.io.volumes.voxels import NOTES_KEY, Voxels, read_voxels, write_voxels
 from ldctkit.io.whole_files import forget, remembered
 
 SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".mha")
-_NOTES = "ITK_FileNotes"  # NIfTI keeps this as its description; the others keep any key
+_DETACHED = re.compile(rb"^(ElementDataFile *= *(?!local\s)\S|data ?file:)", re.IGNORECASE | re.MULTILINE)
 _SIGNED_TYPES = (
     "16-bit signed integer",
     "32-bit signed integer",
@@ -35,15 +36,17 @@ def is_volume(name: str) -> bool:
 
 def read_volume(location: Location) -> "VolumeSeries | LeftOut":
     """From the header alone. Raises for a damaged file; returns `LeftOut` for one that cannot hold HU."""
-    with blaming(location), location.on_disk() as path, simple_itk() as sitk:
+    with blaming(location), location.on_disk() as path, simple_itk("damaged: its header cannot be read") as sitk:
         reader = sitk.ImageFileReader()
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
         pixel_type = sitk.GetPixelIDValueAsString(reader.GetPixelID())
         if pixel_type not in _SIGNED_TYPES:
             return LeftOut((location.name,), f"not HU (its values are {pixel_type})")
-        stamp = Stamp.parse(reader.GetMetaData(_NOTES)) if reader.HasMetaDataKey(_NOTES) else None
+        stamp = Stamp.parse(reader.GetMetaData(NOTES_KEY)) if reader.HasMetaDataKey(NOTES_KEY) else None
         with path.open("rb") as file:
+            if _DETACHED.search(file.read(2**16)):  # a change to that file would go unseen
+                raise LdctkitError("its voxels lie in another file; save it as one file")
             file.seek(location.size // 2)
             fingerprint = digest(str(location.size), file.read(2**20))[:32]
         return VolumeSeries(location, _geometry(reader, fingerprint), fingerprint, stamp)
@@ -60,7 +63,7 @@ class VolumeStack(Stack):
         self.geometry = replace(geometry, slices=tuple(slices[place] for place in self.places))
 
     def read(self, indices: Sequence[int]) -> Chunk:
-        return chunk_from_values(indices, _volume(self.location).values[[self.places[index] for index in indices]])
+        return chunk_from_values(indices, _voxels(self.location).values[[self.places[index] for index in indices]])
 
 
 class VolumeSeries(Series):
@@ -99,7 +102,7 @@ class VolumeSeries(Series):
     def writer(
         self, derivation: Derivation, options: WriteOptions, path_of: Callable[[Location], Path]
     ) -> Iterator[Store]:
-        source = _volume(self.stack.location)
+        source = _voxels(self.stack.location)
         values = source.values.copy()
 
         def store(stack_number: int, chunk: Chunk, hu: FloatArray) -> None:
@@ -110,24 +113,17 @@ class VolumeSeries(Series):
                 np.copyto(values[self.stack.places[index]], new, casting="unsafe", where=~padding)
 
         yield store
-        path = path_of(self.stack.location)
-        with simple_itk() as sitk:
-            image = sitk.GetImageFromArray(values.reshape(source.image.GetSize()[::-1]), isVector=False)
-            image.CopyInformation(source.image)
-            image.SetMetaData(_NOTES, str(derivation.stamp))
-            sitk.WriteImage(image, path, options.compress)
-        sync(path)
+        write_voxels(
+            path_of(self.stack.location), replace(source, values=values), str(derivation.stamp), options.compress
+        )
 
 
-class _Volume:
-    def __init__(self, location: Location) -> None:
-        with blaming(location), location.on_disk() as path, simple_itk() as sitk:
-            self.image = sitk.ReadImage(path)
-            self.values = sitk.GetArrayViewFromImage(self.image).reshape(-1, *self.image.GetSize()[1::-1])
+def _voxels(location: Location) -> Voxels:
+    def read() -> Voxels:
+        with blaming(location), location.on_disk() as path:
+            return read_voxels(path)
 
-
-def _volume(location: Location) -> _Volume:
-    return remembered(location, lambda: _Volume(location))
+    return remembered(location, read)
 
 
 def _geometry(reader: Any, fingerprint: str) -> Geometry:
