@@ -13,7 +13,7 @@ from ldctkit.io.export import Export
 from ldctkit.io.locations import STAGING_PREFIX, Location
 from ldctkit.io.provenance import Stamp
 from ldctkit.io.series import Series
-from ldctkit.io.volumes import SUFFIXES, VolumeSeries, is_volume, read_volume
+from ldctkit.io.volumes.series import SUFFIXES, VolumeSeries, is_volume, read_volume
 
 
 class Occupant(NamedTuple):

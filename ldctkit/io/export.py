@@ -10,7 +10,7 @@ from ldctkit.io.dicom.grouping import group
 from ldctkit.io.dicom.header import ImageFile, OtherFile, read_header
 from ldctkit.io.locations import Location, list_files
 from ldctkit.io.series import LeftOut, Series
-from ldctkit.io.volumes import is_volume, read_volume
+from ldctkit.io.volumes.series import is_volume, read_volume
 from ldctkit.progress import Progress, silent
 
 _FILES_A_STEP = 250
