@@ -36,14 +36,30 @@ class DaskCluster(Executor):
         self, function: Callable[[T, Worker], R], tasks: Sequence[T], progress: TaskProgress
     ) -> Iterator[tuple[int, R | WorkerLost]]:
         """Dask gives the task of a worker that died to another, until it has killed too many."""
+        if tasks and not self._client.nthreads():
+            progress(0, "waiting for a worker", 0, 1)
+        lost = {}
+        for number, result in self._run_together(function, dict(enumerate(tasks))):
+            if isinstance(result, WorkerLost):
+                lost[number] = result
+            else:
+                yield number, result
+        if len(lost) == 1:
+            yield from lost.items()
+            return
+        for number in lost:  # Dask also blames the tasks that only queued behind the guilty one
+            yield from self._run_together(function, {number: tasks[number]})
+
+    def _run_together(
+        self, function: Callable[[T, Worker], R], tasks: dict[int, T]
+    ) -> Iterator[tuple[int, R | WorkerLost]]:
         from distributed import KilledWorker, as_completed
 
-        if not self._client.nthreads():
-            for number in range(min(1, len(tasks))):
-                progress(number, "waiting for a worker", 0, 1)
-        futures = [self._client.submit(_call, function, _Opaque(task), __version__, pure=False) for task in tasks]
-        numbers = {future.key: number for number, future in enumerate(futures)}
-        for future in as_completed(futures, loop=self._client.loop):
+        numbers = {
+            self._client.submit(_call, function, _Opaque(task), __version__, pure=False): number
+            for number, task in tasks.items()
+        }
+        for future in as_completed(numbers, loop=self._client.loop):
             try:
                 result = future.result()
             except KilledWorker:
@@ -52,7 +68,7 @@ class DaskCluster(Executor):
                 raise
             except Exception as error:
                 raise LdctkitError(f"the cluster at {self._address} failed: {one_line(error)}") from error
-            yield numbers[future.key], result
+            yield numbers[future], result
 
     def close(self) -> None:
         self._client.close()

@@ -18,6 +18,8 @@ from ldctkit.io.export import read_export
 from ldctkit.io.operation import Operation
 from ldctkit.io.staging import sweep
 
+_ANY_GPU = ("auto", "cuda")
+
 
 class BatchObserver:
     """Hears how a batch is going. This one ignores it."""
@@ -56,8 +58,8 @@ def run_batch(
             cleanup.callback(sweep, destination.folder)
         executor = cleanup.enter_context(closing(_first_executor(options)))
         # Looking at the request loads torch. A lone new series does that itself, while it is being read.
-        spreads_over_gpus = isinstance(executor, LocalWorkers) and len(planned) > 1 and options.jobs != 1
-        needs_look = spreads_over_gpus or any(item.occupants for item in planned)
+        may_spread = isinstance(executor, LocalWorkers) and len(planned) > 1 and options.jobs != 1
+        needs_look = (may_spread and operation.device in _ANY_GPU) or any(item.occupants for item in planned)
         look = _look_from(executor, operation) if needs_look else _Look("", 0)
         tasks = []
         for number, item in enumerate(planned):
@@ -110,5 +112,5 @@ def _look(operation: Operation, worker: Worker) -> _Look:
     from ldctkit.methods.devices import available_devices
 
     settings = operation.settings()
-    devices = available_devices() if operation.device in ("auto", "cuda") else []
+    devices = available_devices() if operation.device in _ANY_GPU else []
     return _Look(settings, sum(device.startswith("cuda") for device in devices))

@@ -16,6 +16,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
 from ldctkit.batch.executor import Executor, R, T, TaskProgress, Worker, WorkerLost
+from ldctkit.io.cores import usable_cores
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 
@@ -66,10 +67,6 @@ class LocalWorkers(Executor):
         return process
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class _Process:
     def __init__(self, threads: int | None, gpu: int | None) -> None:
         # Forking spares importing everything again, but is safe only while there are no threads and no torch.
@@ -105,9 +102,7 @@ def _serve(connection: Connection, threads: int | None, gpu: int | None) -> None
     warnings.filterwarnings("ignore", module="pydicom")
     gc.set_threshold(100_000)  # importing torch and numba makes a million objects, and no garbage
     if threads:
-        for name in _THREAD_VARIABLES:
-            given = os.environ.get(name, "")
-            os.environ[name] = str(min(threads, int(given) or threads) if given.isdecimal() else threads)
+        _limit_threads(threads)
     sending = threading.Lock()
 
     def send(kind: str, value: object) -> None:
@@ -122,6 +117,13 @@ def _serve(connection: Connection, threads: int | None, gpu: int | None) -> None
                 send("result", function(task, worker))
             except Exception as error:
                 send("error", error)
+
+
+def _limit_threads(threads: int) -> None:
+    from threadpoolctl import threadpool_limits
+
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))  # for libraries that are yet to load
+    threadpool_limits(threads)  # and for NumPy's, which has
 
 
 def _die_with_parent() -> None:

@@ -24,6 +24,7 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)  # importing makes objects by the hundred thousand, and no garbage
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that staging is removed
     warnings.filterwarnings("ignore", module="pydicom")  # it remarks on every odd value in a real export
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # or NumPy's idle threads spin for 0.1 s after each call
     if os.environ.get("LDCTKIT_DEBUG"):
         logging.basicConfig()
         logging.getLogger("ldctkit").setLevel(logging.DEBUG)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -70,12 +71,13 @@ def run_operation(source: str, out: str, operation: Operation, batch: BatchReque
     from ldctkit.cli.batch_progress import run_with_progress
 
     results = []
-    for result in run_with_progress(source, out, operation, batch.options, batch.quiet):
-        results.append(result)
-        if batch.json:
-            show_json(result.as_json())
-        elif not batch.quiet:
-            show(*_lines(result))
+    with closing(run_with_progress(source, out, operation, batch.options, batch.quiet)) as run:
+        for result in run:
+            results.append(result)
+            if batch.json:
+                show_json(result.as_json())
+            elif not batch.quiet:
+                show(*_lines(result))
     counts = Counter(result.status for result in results)
     if not (batch.json or batch.quiet) and len(results) > 1:
         show(", ".join(f"{counts[status]} {status}" for status in _STYLES if status in counts))  # type: ignore[index]

@@ -1,6 +1,6 @@
 """Show a batch at work: a bar for the whole, and one for each series under way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from ldctkit.io.operation import Operation
 
 def run_with_progress(
     source: str, out: str, operation: Operation, options: BatchOptions, quiet: bool
-) -> Iterator[SeriesResult]:
+) -> Generator[SeriesResult, None, None]:
     """The bars are off the screen while the caller has a result."""
     with ProgressDisplay(quiet) as display, closing(run_batch(source, out, operation, options, _Bars(display))) as run:
         for result in run:

@@ -25,7 +25,7 @@ def find_padding(hu: FloatArray, declared_hu: float | None = None) -> BoolArray:
             constant = hu == value
             # The field of view is convex, so padding reaches the border along both its row and its column.
             # Air that is clipped to the same value is speckled, and does not.
-            surround = _runs_from_the_sides(constant) & _runs_from_the_sides(constant.T).T
+            surround = _runs_from_the_sides(constant) & _runs_from_top_or_bottom(constant)
             if np.count_nonzero(surround) >= _LEAST_SURROUND_PIXELS:
                 padding |= surround
     return padding
@@ -48,3 +48,9 @@ def _runs_from_the_sides(mask: BoolArray) -> BoolArray:
     last_gap = columns[-1] - mask[:, ::-1].argmin(axis=1).astype(np.int16)
     first_gap[mask[:, 0] & (first_gap == 0)] = len(columns)  # a row with no gap
     return (columns < first_gap[:, None]) | (columns > last_gap[:, None])
+
+
+def _runs_from_top_or_bottom(mask: BoolArray) -> BoolArray:
+    bits = np.packbits(mask, axis=1)  # eight columns at a time
+    runs = np.bitwise_and.accumulate(bits) | np.bitwise_and.accumulate(bits[::-1])[::-1]
+    return np.unpackbits(runs, axis=1, count=mask.shape[1]).view(np.bool_)

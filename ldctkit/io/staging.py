@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ldctkit.io.locations import STAGING_PREFIX
 
 _LOCK_SUFFIX = ".lock"
@@ -52,12 +50,14 @@ def publishing_turn(out: Path) -> Iterator[None]:
 def sweep(out: Path) -> None:
     """Remove what killed processes left, and nothing that a living one holds."""
     for name in {path.name.removesuffix(_LOCK_SUFFIX) for path in out.glob(f"{STAGING_PREFIX}*")}:
-        with suppress(Timeout, OSError), _claim(out / name, wait=False):
+        with suppress(OSError), _claim(out / name, wait=False):  # a lock that is held raises TimeoutError
             pass
 
 
 @contextmanager
 def _claim(folder: Path, wait: bool = True) -> Iterator[None]:
+    from filelock import FileLock
+
     lock_file = folder.with_name(folder.name + _LOCK_SUFFIX)
     with FileLock(lock_file, blocking=wait):
         try:

@@ -60,7 +60,8 @@ class Toy:
         if options.effect == "checker":
             return hu + np.float32(options.size_hu) * (np.indices(hu.shape[1:]).sum(axis=0) % 2 * 2 - 1).astype("f4")
         if options.effect == "blur":
-            return hu + np.clip(np.roll(hu, 1, axis=2) + np.roll(hu, -1, axis=2) - 2 * hu, -100, 100) / 4
+            flow = np.clip(np.roll(hu, -1, axis=2) - hu, -50, 50) / 4
+            return hu + flow - np.roll(flow, 1, axis=2)
         return hu.copy()
 
     def _log(self, event):

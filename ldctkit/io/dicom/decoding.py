@@ -1,4 +1,7 @@
-"""Decode one file's stored values. Each compressed frame must match the header before memory is set aside for it."""
+"""Decode one file's stored values. Each compressed frame must match the header before memory is set aside for it.
+
+The JPEG family goes through imagecodecs, which releases the GIL: pydicom's plugins would stall the computing.
+"""
 
 import io
 from collections.abc import Callable
@@ -79,40 +82,41 @@ def _decompress(data: bytes, syntax: uid.UID, pixels: PixelFormat, shape: tuple[
     for frame, target in zip(frames, stored, strict=True):
         if syntax != uid.RLELossless and _JPEG_END not in frame[-16:]:  # decoders make up what is missing
             raise LdctkitError("truncated: the compressed pixel data stop short")
-        decode_frame(frame, syntax, pixels, target)
+        decode_frame(frame, pixels, target)
     return stored
 
 
-def _decode_jpeg_ls(frame: bytes, syntax: uid.UID, pixels: PixelFormat, target: StoredArray) -> None:
-    """imagecodecs lets other threads run meanwhile, and refuses a frame of another size than `out`."""
-    from imagecodecs import jpegls_decode
+def _decode_jpeg_ls(frame: bytes, pixels: PixelFormat, target: StoredArray) -> None:
+    from imagecodecs import jpegls_decode  # refuses a frame of another size than `out`
 
     jpegls_decode(frame, out=target.view(f"u{target.itemsize}"))
 
 
-def _decode_jpeg(frame: bytes, syntax: uid.UID, pixels: PixelFormat, target: StoredArray) -> None:
+def _decode_jpeg(frame: bytes, pixels: PixelFormat, target: StoredArray) -> None:
     from imagecodecs import jpeg8_decode  # despite its name, also for 12 bits and lossless JPEG
 
     jpeg8_decode(frame, out=target.view(f"u{target.itemsize}"))
 
 
-def _decode_jpeg_2000(frame: bytes, syntax: uid.UID, pixels: PixelFormat, target: StoredArray) -> None:
+def _decode_jpeg_2000(frame: bytes, pixels: PixelFormat, target: StoredArray) -> None:
+    from imagecodecs import jpeg2k_decode
     from openjpeg import get_parameters
 
     claimed = get_parameters(frame)
     if (claimed["rows"], claimed["columns"], claimed["samples_per_pixel"]) != (*target.shape, 1):
         raise LdctkitError("damaged: its compressed image has another size than its header says")
-    _decode_with_pydicom(frame, syntax, pixels, target)
+    if claimed["precision"] > pixels.bits_allocated:
+        raise LdctkitError("damaged: its compressed image has more bits than its header says")
+    np.copyto(target, jpeg2k_decode(frame), casting="unsafe")
 
 
-def _decode_with_pydicom(frame: bytes, syntax: uid.UID, pixels: PixelFormat, target: StoredArray) -> None:
-    plugin = "pydicom" if syntax == uid.RLELossless else "pylibjpeg"
+def _decode_rle(frame: bytes, pixels: PixelFormat, target: StoredArray) -> None:
     options = frame_format(target, pixels)
-    target[:], _ = get_decoder(syntax).as_array(encapsulate([frame]), decoding_plugin=plugin, **options)
+    target[:], _ = get_decoder(uid.RLELossless).as_array(encapsulate([frame]), decoding_plugin="pydicom", **options)
 
 
-_DECODERS: dict[str, Callable[[bytes, uid.UID, PixelFormat, StoredArray], None]] = {
-    uid.RLELossless: _decode_with_pydicom,
+_DECODERS: dict[str, Callable[[bytes, PixelFormat, StoredArray], None]] = {
+    uid.RLELossless: _decode_rle,
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, _decode_jpeg_ls),
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, _decode_jpeg_2000),
     **dict.fromkeys(uid.JPEGTransferSyntaxes, _decode_jpeg),

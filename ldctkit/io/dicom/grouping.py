@@ -1,9 +1,11 @@
 """Group headers into series. A damaged file takes its whole series with it, so that none comes out with a hole."""
 
+import re
 from collections.abc import Iterable
 
 from ldctkit.io.dicom.header import ImageFile, OtherFile, SeriesKey
 from ldctkit.io.dicom.series import DicomSeries
+from ldctkit.io.locations import Location
 from ldctkit.io.series import LeftOut
 
 
@@ -16,6 +18,7 @@ def group(headers: Iterable[ImageFile | OtherFile]) -> tuple[list[DicomSeries], 
             images.setdefault(header.key, []).append(header)
         else:
             others.append(header)
+    others = _mark_lost_slices(others, images)
     damaged = _assign_damaged([other for other in others if other.damaged], images)
     skipped = [other for other in others if not other.damaged]
     series = []
@@ -24,6 +27,23 @@ def group(headers: Iterable[ImageFile | OtherFile]) -> tuple[list[DicomSeries], 
             series.append(_without_copies(members, skipped))
     failed = [_failure(files, images.get(key, [])) for key, files in damaged.items()]
     return series, _gather(skipped), failed
+
+
+def _mark_lost_slices(files: list[OtherFile], images: dict[SeriesKey, list[ImageFile]]) -> list[OtherFile]:
+    """A broken transfer leaves empty or blank files. Only a name like the slices' own tells them from clutter."""
+    folders = {file.location.folder for file in files if not file.is_dicom}
+    slices = (image.location for members in images.values() for image in members)
+    patterns = {_name_pattern(location) for location in slices if location.folder in folders}
+    return [
+        file._replace(damaged=True, reason=f"{file.reason}, though it is named like the slices beside it")
+        if not file.is_dicom and _name_pattern(file.location) in patterns
+        else file
+        for file in files
+    ]
+
+
+def _name_pattern(location: Location) -> tuple[str, ...]:
+    return location.folder, *re.split(r"[0-9]+", location.name.rpartition("/")[2])
 
 
 def _assign_damaged(

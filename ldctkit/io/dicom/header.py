@@ -22,7 +22,7 @@ from ldctkit.io.provenance import Stamp
 from ldctkit.io.series import one_line
 from ldctkit.io.stack import matrix_problem
 
-NOT_DICOM = "not a DICOM file"
+_NOT_DICOM, _EMPTY = "not a DICOM file", "an empty file"
 _TIME = re.compile(r"([0-9]{2})(?::?([0-9]{2})(?::?([0-9]{2}(?:\.[0-9]+)?))?)?")  # old files have colons
 _SEQUENCE_END = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
@@ -84,6 +84,10 @@ class OtherFile(NamedTuple):
     description: str = ""
     stamp: Stamp | None = None
 
+    @property
+    def is_dicom(self) -> bool:
+        return self.reason not in (_NOT_DICOM, _EMPTY)
+
 
 class _UnsuitableError(Exception):
     pass
@@ -95,7 +99,7 @@ def read_header(location: Location) -> ImageFile | OtherFile:
         with location.open() as file:
             parsed = parse(file)
             if parsed is None:
-                return OtherFile(location, NOT_DICOM if location.size else "an empty file")
+                return OtherFile(location, _NOT_DICOM if location.size else _EMPTY)
             image = parsed.image
             patient_id, description = image.free_text("PatientID"), image.free_text("SeriesDescription")
             key = SeriesKey(image.text("SeriesInstanceUID"), image.text("StudyInstanceUID"), patient_id)
@@ -126,7 +130,7 @@ def _check_class(parsed: Parsed) -> None:
         raise _UnsuitableError(describe_class(own or announced))
     if parsed.has_preamble:
         raise LdctkitError("truncated or damaged: it has no SOP class")
-    raise _UnsuitableError(NOT_DICOM)
+    raise _UnsuitableError(_NOT_DICOM)
 
 
 def _check_pixel_length(file: BinaryIO, image: ImageFile, offset: int | None, length: int) -> None:
@@ -185,6 +189,8 @@ def _pixel_format(image: Attributes) -> PixelFormat:
     representation = image.number("PixelRepresentation")
     if allocated not in (8, 16) or not 8 <= stored <= allocated or representation not in (0, 1):
         raise LdctkitError(f"its pixels are not CT's ({stored} of {allocated} bits, representation {representation})")
+    if image.integer("HighBit") >= stored:  # readers disagree on which bits then hold the value
+        raise LdctkitError(f"its HighBit ({image.integer('HighBit')}) contradicts its BitsStored ({stored})")
     padding = image.values("PixelPaddingValue")[:1]
     value = None
     if padding and isinstance(padding[0], int | bytes):

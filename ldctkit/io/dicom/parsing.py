@@ -11,6 +11,7 @@ from pydicom.filereader import data_element_generator, read_partial
 
 from ldctkit.errors import LdctkitError
 from ldctkit.io.dicom.attributes import Attributes
+from ldctkit.io.dicom.suitability import CT_CLASSES, is_known_class
 
 UNDEFINED_LENGTH = 0xFFFFFFFF
 _USUAL_HEADER_BYTES = 2**15
@@ -24,7 +25,7 @@ _WANTED = [
     RelatedSeriesSequence SourceImageSequence AcquisitionDate AcquisitionTime AcquisitionDateTime AcquisitionNumber
     InstanceNumber TemporalPositionIdentifier FrameOfReferenceUID ImagePositionPatient ImageOrientationPatient
     PixelSpacing SliceThickness SamplesPerPixel PhotometricInterpretation Rows Columns NumberOfFrames BitsAllocated
-    BitsStored PixelRepresentation PixelPaddingValue RescaleSlope RescaleIntercept RescaleType
+    BitsStored HighBit PixelRepresentation PixelPaddingValue RescaleSlope RescaleIntercept RescaleType
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     """.split()  # noqa: SIM905
 ]
@@ -56,7 +57,7 @@ def parse(file: BinaryIO) -> Parsed | None:
     """None for a file that is not DICOM. Raises whatever pydicom does for one that is damaged."""
     start = file.read(_USUAL_HEADER_BYTES)
     if start[128:132] == b"DICM":
-        return _parse_usual(start) or _parse_any(file, start)
+        return _parse_part_10(file, start)
     if start[:2] not in (b"\x02\0", b"\x08\0", b"\0\x08"):  # the groups that a file without a preamble begins with
         return None
     try:
@@ -67,19 +68,29 @@ def parse(file: BinaryIO) -> Parsed | None:
         return None
 
 
-def _parse_usual(start: bytes) -> Parsed | None:
-    """A little-endian image with a short header, in half the time: no datasets are built and no system calls made."""
-    buffer, pixels = io.BytesIO(start), _AtPixels()
+def _parse_part_10(file: BinaryIO, start: bytes) -> Parsed:
+    """A little-endian image with a short header takes half the time of `_parse_any`, as no datasets are built."""
+    buffer, pixels, meta = io.BytesIO(start), _AtPixels(), Attributes()
     buffer.seek(132)
     with suppress(Exception):
-        meta = Attributes(data_element_generator(buffer, False, True, lambda tag, vr, length: tag >> 16 != 2))
+        meta = _file_meta(buffer)
         syntax = meta.text("TransferSyntaxUID")
         if syntax not in ("", uid.ExplicitVRBigEndian, uid.DeflatedExplicitVRLittleEndian):
             implicit = syntax == uid.ImplicitVRLittleEndian
             image = Attributes(data_element_generator(buffer, implicit, True, pixels.stop, specific_tags=_WANTED))
             if pixels.length is not None:
                 return Parsed(image, meta, True, buffer.tell(), pixels.length)
-    return None
+    try:
+        return _parse_any(file, start)
+    except Exception:
+        announced = meta.text("MediaStorageSOPClassUID")
+        if announced in CT_CLASSES or not is_known_class(announced) or not meta.text("TransferSyntaxUID"):
+            raise
+        return Parsed(Attributes(), meta, True, None, None)  # a damaged report must not fail the CT beside it
+
+
+def _file_meta(file: BinaryIO) -> Attributes:
+    return Attributes(data_element_generator(file, False, True, lambda tag, vr, length: tag >> 16 != 2))
 
 
 def _parse_any(file: BinaryIO, start: bytes) -> Parsed:
@@ -96,7 +107,7 @@ def _parse_any(file: BinaryIO, start: bytes) -> Parsed:
 def _check_inflated_size(file: BinaryIO, start: bytes) -> None:
     """pydicom inflates a file whole, however large it grows."""
     file.seek(132 if start[128:132] == b"DICM" else 0)
-    list(data_element_generator(file, False, True, lambda tag, vr, length: tag >> 16 != 2))
+    _file_meta(file)
     inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
     while not inflater.eof and (block := file.read(2**14)):
         size += len(inflater.decompress(block))

@@ -32,8 +32,8 @@ class DicomStack(Stack):
     def read(self, indices: Sequence[int]) -> Chunk:
         shape = (len(indices), *self.geometry.shape)
         hu, padding = np.empty(shape, np.float32), np.empty(shape, np.bool_)
-        for place, index in enumerate(indices):
-            ref = self.refs[index]
+        for place in reversed(range(len(indices))):  # to meet a thread that reads ahead, rather than wait behind it
+            ref = self.refs[indices[place]]
             loaded = self._load(ref.image)
             _rescale(loaded.decoded.stored[ref.number], ref.frame, out=hu[place])
             padding[place] = np.unpackbits(loaded.packed_padding[ref.number], axis=1, count=shape[2]).view(np.bool_)

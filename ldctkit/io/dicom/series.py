@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ldctkit.io.cores import usable_cores
 from ldctkit.io.dicom.decoding import StoredArray
 from ldctkit.io.dicom.deriving import Deriver
 from ldctkit.io.dicom.header import ImageFile
@@ -22,8 +23,9 @@ from ldctkit.io.series import Series, Store, WriteOptions, blaming
 from ldctkit.io.stack import Chunk, FloatArray
 from ldctkit.io.whole_files import forget
 
-_READ_AHEAD_PIXELS = 128 * 512 * 512  # about what can be decoded while torch is being imported
+_READ_AHEAD_PIXELS = 128 * 512 * 512  # about what can be decoded while a method loads and prepares
 _MOST_CHUNKS_WAITING = 2
+_MOST_READERS = 8
 
 
 class DicomSeries(Series):
@@ -60,7 +62,7 @@ class DicomSeries(Series):
 
     @contextmanager
     def open(self) -> Iterator["_OpenSeries"]:
-        with ThreadPoolExecutor(1, "read") as reader:
+        with ThreadPoolExecutor(min(_MOST_READERS, max(1, usable_cores() // 2)), "read") as reader:
             try:
                 yield _OpenSeries(self, reader)
             finally:
