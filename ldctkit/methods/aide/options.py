@@ -1,0 +1,51 @@
+"""The options of A-IDE, for denoising and for training."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ldctkit.errors import UsageError
+from ldctkit.methods.options import describe_options, option
+
+BIOMEDCLIP = "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"
+
+
+@dataclass(frozen=True)
+class AnatomyOptions:
+    anatomy: Literal["builtin", "biomedclip"] = option(
+        "builtin", "What describes each slice's anatomy: the shipped classifier, or BiomedCLIP (a download)."
+    )
+    biomedclip_name: str = option(BIOMEDCLIP, "BiomedCLIP's name on the Hugging Face hub.", private=True)
+    biomedclip_folder: Path | None = option(None, "Load BiomedCLIP from this folder instead.", private=True)  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        if self.anatomy != "biomedclip":
+            self._refuse("biomedclip_", "needs --anatomy biomedclip")
+        if self.biomedclip_folder:
+            self._refuse("biomedclip_name", "cannot be combined with --biomedclip-folder")
+
+    def _refuse(self, prefixes: str | tuple[str, ...], why: str) -> None:
+        """Refuse options that were given and would have no effect."""
+        for info in describe_options(type(self)):
+            if info.name.startswith(prefixes) and getattr(self, info.name) != info.default:
+                raise UsageError(f"{info.flag} {why}")
+
+
+@dataclass(frozen=True)
+class AideOptions(AnatomyOptions):
+    expert: str | None = option(None, "Give every slice to this expert: chest, abdomen, pelvis or general, as shipped.")
+    agent: Literal["best-fit", "llm"] = option(
+        "best-fit", "What selects experts: the closest description, or a language model, which is sent probabilities."
+    )
+    llm_model: str = option("gpt-4o", "The language model. Its key is read from OPENAI_API_KEY.", private=True)
+    llm_url: str | None = option(None, "An OpenAI-compatible server, such as http://127.0.0.1:8080/v1.", private=True)
+    llm_timeout: float = option(20.0, "Seconds to wait for the language model.", least=0.1, most=600)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.agent != "llm":
+            self._refuse("llm_", "needs --agent llm")
+        if self.expert is not None:
+            self._refuse(("agent", "anatomy"), "cannot be combined with --expert, which leaves nothing to select")
+        if self.llm_url is not None and not self.llm_url.lower().startswith(("http://", "https://")):
+            raise UsageError("--llm-url must start with http:// or https://, as in http://127.0.0.1:8080/v1")
