@@ -12,7 +12,7 @@ class BatchOptions:
     series: tuple[str, ...] = ()
     """Series Instance UIDs; none means all."""
     description: str | None = None
-    """A shell-style pattern that must occur in the series description, in either case."""
+    """Text that must occur in the series description, in either case. * and ? are wildcards."""
     min_slices: int = 1
     again: bool = False
     """Also denoise what ldctkit has denoised."""

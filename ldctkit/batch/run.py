@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 
 from ldctkit.batch.executor import Executor, Worker, WorkerLost
@@ -16,7 +16,7 @@ from ldctkit.errors import LdctkitError
 from ldctkit.io.destination import Destination
 from ldctkit.io.export import read_export
 from ldctkit.io.operation import Operation
-from ldctkit.io.staging import sweep
+from ldctkit.io.staging import publishing_turn, sweep
 
 _ANY_GPU = ("auto", "cuda")
 
@@ -75,7 +75,13 @@ def run_batch(
         if isinstance(executor, LocalWorkers) and (jobs := min(options.jobs or look.gpus, len(tasks))) > 1:
             executor.close()
             executor = cleanup.enter_context(closing(LocalWorkers(jobs, look.gpus)))
-        yield from _run_tasks(tasks, executor, observer)
+        try:
+            yield from _run_tasks(tasks, executor, observer)
+        except BaseException:
+            if destination.folder.is_dir():
+                with suppress(OSError), publishing_turn(destination.folder):  # so that none is stopped half published
+                    executor.close()
+            raise
 
 
 def _run_tasks(tasks: list[SeriesTask], executor: Executor, observer: BatchObserver) -> Iterator[SeriesResult]:

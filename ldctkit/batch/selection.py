@@ -39,8 +39,8 @@ def _not_asked_for(uid: str, description: str, options: BatchOptions) -> str | N
     if options.series and uid not in options.series:
         return "not chosen by --series"
     if options.description is not None:
-        text, pattern = description.casefold(), options.description.casefold()
-        if pattern not in text and not fnmatchcase(text, f"*{pattern}*"):
+        pattern = options.description.casefold().replace("[", "[[]")  # descriptions are full of brackets
+        if not fnmatchcase(description.casefold(), f"*{pattern}*"):
             return "not chosen by --description"
     return None
 

@@ -38,7 +38,7 @@ class LocalWorkers(Executor):
                 running[slot] = waiting.popleft()
                 with suppress(OSError):  # its death shows below
                     process.connection.send((function, tasks[running[slot]]))
-            processes = {slot: process for slot in running if (process := self._slots[slot])}
+            processes = {slot: busy for slot in running if (busy := self._slots[slot])}
             ready = wait([process.connection for process in processes.values()])
             for slot, process in processes.items():
                 if process.connection not in ready:

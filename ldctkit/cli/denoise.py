@@ -34,7 +34,5 @@ def denoise(
 
     Running the same command again keeps the finished series and does the rest.
     """
-    if method is not None:
-        method_options["method"] = method
-    operation = Denoise.create(strength=strength, weights=weights, device=device, seed=seed, **method_options)
+    operation = Denoise.create(method, strength=strength, weights=weights, device=device, seed=seed, **method_options)
     run_operation(source, out, operation, replace(batch, options=replace(batch.options, again=again)))

@@ -34,7 +34,7 @@ class ArrayStack(Stack):
         self.values = array.reshape(-1, rows, columns)
         slices = (
             SliceInfo(
-                identity=f"{hashlib.sha256(image.astype(np.float32, order='C')).hexdigest()[:32]}#{index}",
+                identity=f"{hashlib.sha256(image.astype(np.float32, order='C').data).hexdigest()[:32]}#{index}",
                 origin_mm=(0.0, 0.0, index % depth * slice_step_mm),
                 position_mm=index % depth * slice_step_mm,
                 thickness_mm=slice_step_mm,

@@ -53,4 +53,4 @@ def _runs_from_the_sides(mask: BoolArray) -> BoolArray:
 def _runs_from_top_or_bottom(mask: BoolArray) -> BoolArray:
     bits = np.packbits(mask, axis=1)  # eight columns at a time
     runs = np.bitwise_and.accumulate(bits) | np.bitwise_and.accumulate(bits[::-1])[::-1]
-    return np.unpackbits(runs, axis=1, count=mask.shape[1]).view(np.bool_)
+    return np.unpackbits(runs.view(np.uint8), axis=1, count=mask.shape[1]).view(np.bool_)

@@ -5,7 +5,7 @@ The system frees a lock when its process dies, so a staging folder whose lock is
 
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ldctkit.io.locations import STAGING_PREFIX
@@ -27,7 +27,11 @@ class Staging:
         """Old files go before any new one comes, so that no moment shows a mixture."""
         for name in replaced:
             (self.out / name).unlink(missing_ok=True)
-        _move_into(self.folder, self.out)
+        with ExitStack() as undo:
+            for source, target in _moves(self.folder, self.out):
+                source.rename(target)
+                undo.callback(shutil.rmtree if target.is_dir() else Path.unlink, target)
+            undo.pop_all()
 
 
 @contextmanager
@@ -68,10 +72,10 @@ def _claim(folder: Path, wait: bool = True) -> Iterator[None]:
                 lock_file.unlink()  # filelock sees when the file that it waited on was removed, and tries again
 
 
-def _move_into(source: Path, target: Path) -> None:
+def _moves(source: Path, target: Path) -> Iterator[tuple[Path, Path]]:
     """A folder that is new to `target` arrives in one step."""
     for path in sorted(source.iterdir()):
         if path.is_dir() and (target / path.name).is_dir():
-            _move_into(path, target / path.name)
+            yield from _moves(path, target / path.name)
         else:
-            path.rename(target / path.name)
+            yield path, target / path.name

@@ -13,17 +13,19 @@ import numpy as np
 from ldctkit.io.operation import Record
 from ldctkit.methods.options import option
 from ldctkit.methods.protocol import MethodSpec
+from tests.support.checker import checker
 
 
 @dataclass(frozen=True)
 class ToyOptions:
     effect: Literal["none", "blur", "checker"] = option("blur", "What it does to the image.")
     size_hu: float = option(10.0, "Of the checker pattern.", least=0)
-    fault: Literal["none", "raise", "crash", "kill", "hang", "nan"] = option("none", "What goes wrong.")
+    fault: Literal["none", "raise", "crash", "kill", "nan"] = option("none", "What goes wrong.")
     fault_rows: int = option(0, "Only in stacks with this many rows.")
     most_slices: int = option(1000, "Larger chunks run out of memory.")
     pause_s: float = option(0.0, "For each chunk.")
-    log: Path | None = option(None, "Gets a line for each loading and preparing.")  # noqa: RUF009
+    gate: Path | None = option(None, "Chunks after the first wait until this file exists.")  # noqa: RUF009
+    log: Path | None = option(None, "Gets a line for each loading, preparing and waiting.")  # noqa: RUF009
     chatty: bool = option(False, "Prints to stdout.")
 
 
@@ -44,7 +46,11 @@ class Toy:
     def apply(self, chunk):
         options, hu = self.options, chunk.hu
         fault = options.fault if options.fault_rows in (0, hu.shape[1]) else "none"
-        time.sleep(600 if fault == "hang" else options.pause_s)
+        time.sleep(options.pause_s)
+        if options.gate and chunk.indices[0]:
+            self._log("wait")
+            while not options.gate.exists():
+                time.sleep(0.02)
         if options.chatty:
             print("chatter", flush=True)
         if fault == "raise":
@@ -58,7 +64,7 @@ class Toy:
         if fault == "nan":
             return hu * np.nan
         if options.effect == "checker":
-            return hu + np.float32(options.size_hu) * (np.indices(hu.shape[1:]).sum(axis=0) % 2 * 2 - 1).astype("f4")
+            return hu + checker(hu.shape, options.size_hu)
         if options.effect == "blur":
             flow = np.clip(np.roll(hu, -1, axis=2) - hu, -50, 50) / 4
             return hu + flow - np.roll(flow, 1, axis=2)
@@ -71,3 +77,10 @@ class Toy:
 
 
 TOY = MethodSpec("toy", "For tests.", "tests.support.methods:Toy", ToyOptions)
+
+
+def describe_worker(task, worker):
+    """A task for an executor: the worker's GPU, and the most threads that a loaded library would use."""
+    from threadpoolctl import threadpool_info
+
+    return worker.gpu, max(pool["num_threads"] for pool in threadpool_info())

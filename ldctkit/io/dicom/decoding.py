@@ -105,7 +105,7 @@ def _decode_jpeg_2000(frame: bytes, pixels: PixelFormat, target: StoredArray) ->
     claimed = get_parameters(frame)
     if (claimed["rows"], claimed["columns"], claimed["samples_per_pixel"]) != (*target.shape, 1):
         raise LdctkitError("damaged: its compressed image has another size than its header says")
-    if claimed["precision"] > pixels.bits_allocated:
+    if int(claimed["precision"]) > pixels.bits_allocated:
         raise LdctkitError("damaged: its compressed image has more bits than its header says")
     np.copyto(target, jpeg2k_decode(frame), casting="unsafe")
 

@@ -147,7 +147,7 @@ def _series_attributes(
     new.RelatedSeriesSequence = [related]
     image_type = old.words("ImageType")
     if enhanced:
-        new.ImageType = _enhanced_type(image_type)
+        new.ImageType, new.ContentQualification = _enhanced_type(image_type), "RESEARCH"
     else:
         is_multi_energy = old.text("MultienergyCTAcquisition") == "YES" or image_type[3:4] == ("VMI",)
         new.ImageType = ["DERIVED", "SECONDARY", _third(image_type), *(image_type[3:4] if is_multi_energy else ())]

@@ -23,6 +23,7 @@ from ldctkit.io.series import one_line
 from ldctkit.io.stack import matrix_problem
 
 _NOT_DICOM, _EMPTY = "not a DICOM file", "an empty file"
+_GREY = ("MONOCHROME1", "MONOCHROME2")
 _TIME = re.compile(r"([0-9]{2})(?::?([0-9]{2})(?::?([0-9]{2}(?:\.[0-9]+)?))?)?")  # old files have colons
 _SEQUENCE_END = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
@@ -141,7 +142,7 @@ def _check_pixel_length(file: BinaryIO, image: ImageFile, offset: int | None, le
             if _SEQUENCE_END not in file.read():
                 raise LdctkitError("truncated: the pixel data stop short")
         return
-    if offset is not None and offset + 8 + length > image.location.size:
+    if offset is not None and offset + length > image.location.size:
         raise LdctkitError("truncated: the pixel data stop short")
     rows, columns = image.frames[0].plane.shape
     needed = rows * columns * len(image.frames) * image.pixels.bits_allocated // 8
@@ -189,6 +190,8 @@ def _pixel_format(image: Attributes) -> PixelFormat:
     representation = image.number("PixelRepresentation")
     if allocated not in (8, 16) or not 8 <= stored <= allocated or representation not in (0, 1):
         raise LdctkitError(f"its pixels are not CT's ({stored} of {allocated} bits, representation {representation})")
+    if image.integer("SamplesPerPixel") != 1 or image.text("PhotometricInterpretation") not in _GREY:
+        raise LdctkitError("its SamplesPerPixel or PhotometricInterpretation is missing or malformed")
     if image.integer("HighBit") >= stored:  # readers disagree on which bits then hold the value
         raise LdctkitError(f"its HighBit ({image.integer('HighBit')}) contradicts its BitsStored ({stored})")
     padding = image.values("PixelPaddingValue")[:1]

@@ -36,7 +36,7 @@ class Parsed(NamedTuple):
     meta: Attributes
     has_preamble: bool
     pixel_offset: int | None
-    """Where the pixel data's element starts; None in a deflated file."""
+    """Where the pixel data start; None in a deflated file."""
     pixel_bytes: int | None
     """None if there are no pixel data."""
 
@@ -45,11 +45,13 @@ class _AtPixels:
     """Tells pydicom to stop at the pixel data, and notes their length."""
 
     length: int | None = None
+    prefix_bytes = 0
+    """Of their tag, VR and length, before which pydicom leaves the file."""
 
     def stop(self, tag: int, vr: str | None, length: int) -> bool:
         if tag.real != _PIXEL_DATA:  # `real` is a plain int, which compares far faster than a pydicom tag
             return False
-        self.length = length
+        self.length, self.prefix_bytes = length, 12 if vr else 8
         return True
 
 
@@ -79,7 +81,7 @@ def _parse_part_10(file: BinaryIO, start: bytes) -> Parsed:
             implicit = syntax == uid.ImplicitVRLittleEndian
             image = Attributes(data_element_generator(buffer, implicit, True, pixels.stop, specific_tags=_WANTED))
             if pixels.length is not None:
-                return Parsed(image, meta, True, buffer.tell(), pixels.length)
+                return Parsed(image, meta, True, buffer.tell() + pixels.prefix_bytes, pixels.length)
     try:
         return _parse_any(file, start)
     except Exception:
@@ -101,7 +103,8 @@ def _parse_any(file: BinaryIO, start: bytes) -> Parsed:
     file.seek(0)
     dataset = read_partial(file, pixels.stop, force=True, specific_tags=_WANTED)
     image, meta = Attributes.of(dataset), Attributes.of(dataset.file_meta)
-    return Parsed(image, meta, dataset.preamble is not None, None if deflated else file.tell(), pixels.length)
+    offset = None if deflated else file.tell() + pixels.prefix_bytes
+    return Parsed(image, meta, dataset.preamble is not None, offset, pixels.length)
 
 
 def _check_inflated_size(file: BinaryIO, start: bytes) -> None:

@@ -20,7 +20,7 @@ from ldctkit.io.volumes.voxels import NOTES_KEY, Voxels, read_voxels, write_voxe
 from ldctkit.io.whole_files import forget, remembered
 
 SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".mha")
-_DETACHED = re.compile(rb"^(ElementDataFile *= *(?!local\s)\S|data ?file:)", re.IGNORECASE | re.MULTILINE)
+_DETACHED = re.compile(rb"^(ElementDataFile(?! *= *local\s)|data ?file:)", re.IGNORECASE | re.MULTILINE)
 _SIGNED_TYPES = (
     "16-bit signed integer",
     "32-bit signed integer",

@@ -1,0 +1,122 @@
+import shutil
+import struct
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from ldctkit.errors import UsageError
+from ldctkit.io.export import read_export
+from tests.support.checker import add_checker, checker
+from tests.support.exports import denoise_with_toy, files_in, noisy_hu, statuses
+
+NAMES = ["scan.nii", "scan.nii.gz", "scan.nrrd", "scan.mha"]
+HU = noisy_hu(4)
+CHECKER = checker(HU.shape)
+OBLIQUE_AND_LEFT_HANDED = (0.8, -0.6, 0, 0.6, 0.8, 0, 0, 0, -1)
+
+
+def write_volume(path, values, compress=False):
+    image = sitk.GetImageFromArray(values, isVector=False)
+    if values.ndim == 3:
+        image.SetOrigin((-12.5, 30, 101))
+        image.SetSpacing((0.5, 0.8, 2.5))
+        image.SetDirection(OBLIQUE_AND_LEFT_HANDED)
+    path.parent.mkdir(exist_ok=True)
+    sitk.WriteImage(image, path, compress)
+    return path
+
+
+def voxels(path):
+    return sitk.GetArrayFromImage(sitk.ReadImage(path))
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("dtype", "compress"), [(np.int16, False), (np.float32, True)])
+def test_type_and_geometry_survive(tmp_path, name, dtype, compress):
+    source = write_volume(tmp_path / "in" / name, HU.astype(dtype))
+    arguments = tmp_path / "in", tmp_path / "out"
+    assert statuses(add_checker(*arguments, compress=compress)) == ["done"]
+    (output,) = files_in(tmp_path / "out")
+    old, new = sitk.ReadImage(source), sitk.ReadImage(output)
+    np.testing.assert_array_equal(voxels(output), (HU + CHECKER).astype(dtype), strict=True)
+    for field in ("GetOrigin", "GetSpacing", "GetDirection"):
+        assert getattr(new, field)() == pytest.approx(getattr(old, field)(), abs=1e-9)
+    assert statuses(add_checker(*arguments, compress=compress)) == ["kept"]
+    assert "already denoised" in denoise_with_toy(output, tmp_path / name)[0].reason
+
+
+def test_a_stack_runs_along_the_normal_with_row_spacing_first(tmp_path):
+    (stack,) = read_export(write_volume(tmp_path / "scan.nrrd", HU)).series[0].stacks
+    assert stack.geometry.spacing_mm == pytest.approx((0.8, 0.5))
+    np.testing.assert_array_equal(stack.read(range(4)).hu, HU[::-1])
+
+
+@pytest.mark.parametrize("shape", [(24, 32), (2, 2, 24, 32)])
+def test_two_and_four_axes(tmp_path, shape):
+    values = np.resize(HU, shape).astype(np.int16)
+    add_checker(write_volume(tmp_path / "scan.nii", values), tmp_path / "new.nii")
+    np.testing.assert_array_equal(voxels(tmp_path / "new.nii"), values + CHECKER)
+
+
+def test_the_name_of_out_chooses_the_format(tmp_path):
+    source = write_volume(tmp_path / "scan.nii.gz", HU)
+    denoise_with_toy(source, tmp_path / "new.nrrd", effect="none")
+    assert (tmp_path / "new.nrrd").read_bytes().startswith(b"NRRD")
+    np.testing.assert_array_equal(voxels(tmp_path / "new.nrrd"), HU)
+    with pytest.raises(UsageError, match="OUT must end in one of"):
+        denoise_with_toy(source, tmp_path / "new.dcm")
+
+
+def test_a_volume_in_a_zip(tmp_path):
+    write_volume(tmp_path / "in/scan.nii.gz", HU)
+    denoise_with_toy(shutil.make_archive(tmp_path / "export", "zip", tmp_path / "in"), tmp_path / "out", effect="none")
+    np.testing.assert_array_equal(voxels(tmp_path / "out/scan.nii.gz"), HU)
+
+
+def test_nifti_keeps_its_nan_and_the_shear_of_a_tilted_scan(tmp_path):
+    values = HU.astype(np.float32)
+    values[1, 2, 3] = np.nan
+    source = write_volume(tmp_path / "scan.nii", values)
+    content = bytearray(source.read_bytes())
+    struct.pack_into("<f", content, 296 + 8, 0.75)  # srow_y's step for each slice
+    source.write_bytes(content)
+    denoise_with_toy(source, tmp_path / "new.nii", effect="none")
+    new = (tmp_path / "new.nii").read_bytes()
+    assert new[252:328] == content[252:328]
+    np.testing.assert_array_equal(np.frombuffer(new, "<f4", offset=352), values.ravel())
+
+
+def test_nifti_scaling_gives_hu(tmp_path):
+    source = write_volume(tmp_path / "scan.nii", (HU + 1024).astype(np.uint16))
+    content = bytearray(source.read_bytes())
+    struct.pack_into("<2f", content, 112, 1, -1024)  # scl_slope and scl_inter
+    source.write_bytes(content)
+    add_checker(source, tmp_path / "new.nii")
+    np.testing.assert_array_equal(voxels(tmp_path / "new.nii"), HU + CHECKER)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_truncated_volume_fails(tmp_path, name, compress):
+    source = write_volume(tmp_path / "in" / name, HU.astype(np.int16), compress)
+    source.write_bytes(source.read_bytes()[:-500])
+    (result,) = denoise_with_toy(source, tmp_path / name)
+    assert result.status == "failed"
+    assert not (tmp_path / name).exists()
+
+
+def test_a_mask_is_skipped_and_a_huge_claim_is_refused(tmp_path):
+    write_volume(tmp_path / "mask.nii", (HU > 0).astype(np.uint8))
+    huge = write_volume(tmp_path / "huge.mha", HU)
+    huge.write_bytes(huge.read_bytes().replace(b"DimSize = 32 24 4", b"DimSize = 2000 2000 90000"))
+    export = read_export(tmp_path)
+    assert export.skipped[0].reason.startswith("not HU")
+    assert "it claims 90000 slices" in export.failed[0].reason
+
+
+@pytest.mark.parametrize("pointer", [b"= other.raw", b":%d"])
+def test_a_header_that_points_to_another_file_is_refused(tmp_path, pointer):
+    path = write_volume(tmp_path / "scan.mha", HU)
+    path.write_bytes(path.read_bytes().replace(b"= LOCAL", pointer))
+    assert "its voxels lie in another file" in read_export(path).failed[0].reason
