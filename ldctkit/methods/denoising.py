@@ -12,14 +12,18 @@ import numpy as np
 
 from ldctkit.errors import LdctkitError, UsageError
 from ldctkit.io.operation import Record
-from ldctkit.io.stack import Chunk, FloatArray, Stack
+from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Stack
 from ldctkit.methods.devices import resolve_device
 from ldctkit.methods.options import build_options, changed_options, describe_options
 from ldctkit.methods.protocol import Method, MethodSpec, PreparedMethod, Runtime
 from ldctkit.methods.registry import DEFAULT_METHOD, find_method
+from ldctkit.methods.safeguards import safe_to_remove
+from ldctkit.physics.noise_estimation import flat_blocks, spread_in
 from ldctkit.progress import Progress
+from ldctkit.weights.model_file import load_model
 
 MOST_STRENGTH = 1.5  # methods leave about a quarter of the noise; far past all of it, noise returns inverted
+_MEASURED_SLICES = 8
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Denoise:
     @classmethod
     def create(
         cls,
-        method: str | MethodSpec = DEFAULT_METHOD,
+        method: str | MethodSpec | None = None,
         *,
         strength: float = 1.0,
         weights: Path | str | None = None,
@@ -43,7 +47,9 @@ class Denoise:
         seed: int = 0,
         **options: Any,
     ) -> "Denoise":
-        """Check a user's request, without loading anything."""
+        """Check a user's request, without loading a network. The method defaults to that of the weights."""
+        if method is None:
+            method = load_model(Path(weights)).method if weights else DEFAULT_METHOD
         spec = find_method(method) if isinstance(method, str) else method
         if not 0 <= strength <= MOST_STRENGTH:
             raise UsageError(f"--strength must be from 0 to {MOST_STRENGTH}, not {strength:g}")
@@ -69,7 +75,7 @@ class Denoise:
         return " ".join([*words, f"seed={self.seed}", f"device={resolve_device(self.device).partition(':')[0]}"])
 
     def prepare(self, stack: Stack, progress: Progress) -> "PreparedDenoise":
-        return PreparedDenoise(self._method().prepare(stack, progress), self.strength)
+        return PreparedDenoise(self._method().prepare(stack, progress), self.strength, len(stack))
 
     def _method(self) -> Method:
         runtime = Runtime(resolve_device(self.device), self.seed, self.weights)
@@ -77,22 +83,39 @@ class Denoise:
 
 
 class PreparedDenoise:
-    def __init__(self, method: PreparedMethod, strength: float) -> None:
+    def __init__(self, method: PreparedMethod, strength: float, slices: int) -> None:
         self.method = method
         self.strength = strength
+        self._measured = {(2 * step + 1) * slices // (2 * _MEASURED_SLICES) for step in range(_MEASURED_SLICES)}
+        self._noise_hu: dict[int, tuple[float, float]] = {}
 
     @property
     def record(self) -> Record:
         return self.method.record
 
     def apply(self, chunk: Chunk) -> FloatArray:
-        removed = chunk.hu - self.method.apply(chunk)
-        if not np.isfinite(removed).all():
-            raise LdctkitError("the method returned values that are not finite")
-        return chunk.hu - np.float32(self.strength) * removed
+        denoised = self.method.apply(chunk)
+        if denoised.shape != chunk.hu.shape or not np.isfinite(denoised).all():
+            raise LdctkitError("the method returned an image of another size, or values that are not finite")
+        result = np.empty_like(chunk.hu)
+        for place, (index, hu, padding) in enumerate(zip(chunk.indices, chunk.hu, chunk.padding, strict=True)):
+            result[place] = blend(hu, padding, denoised[place], self.strength)
+            if index in self._measured and len((flat := flat_blocks(hu, padding)).places):
+                self._noise_hu[index] = spread_in(hu, flat), spread_in(result[place], flat)
+        return result
 
     def finish(self) -> Mapping[str, object]:
-        return {}
+        if not self._noise_hu:
+            return {}
+        before, after = np.median(list(self._noise_hu.values()), axis=0).round(2).tolist()
+        return {"noise_before_hu": before, "noise_after_hu": after}
+
+
+def blend(hu: FloatArray, padding: BoolArray, denoised: FloatArray, strength: float) -> FloatArray:
+    """What a user gets of a method's output."""
+    removed = hu - denoised
+    removed[padding] = 0
+    return hu - np.float32(strength) * safe_to_remove(removed, hu)
 
 
 @lru_cache(maxsize=2)

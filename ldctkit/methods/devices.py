@@ -24,3 +24,10 @@ def resolve_device(request: str) -> str:
     if name not in devices:
         raise UsageError(f"device {request} is not available; this machine has {', '.join(devices)}")
     return name
+
+
+def cpu_has_bfloat16() -> bool:
+    """Whether the processor computes in it. Emulation is slower than float32."""
+    import torch
+
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -44,5 +44,5 @@ class MethodSpec:
     weights: Path | None = None
     """The shipped weight file of a learned method."""
     training: str | None = None
-    """Names a callable that takes (training options, TrainingSession) and returns the trained model."""
+    """Names a callable that takes (training options, TrainingSession) and returns a `TrainedModel`."""
     training_options: type = NoOptions

@@ -1,0 +1,89 @@
+"""The noise models, prepared for one stack."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ldctkit.errors import LdctkitError
+from ldctkit.io.operation import Record
+from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Geometry, Stack
+from ldctkit.kernels import map_in_threads
+from ldctkit.physics import noise_models
+from ldctkit.physics.draws import SlabDraws, generator
+from ldctkit.physics.exposure import Exposure
+from ldctkit.physics.noise_estimation import estimate_noise, flat_blocks
+from ldctkit.physics.noise_spectrum import NoiseSpectrum
+from ldctkit.physics.projector import Grid
+from ldctkit.physics.stack_noise import SAMPLED_SLICES
+
+_LEAST_NOISE_HU = 1.0
+
+
+class _Simulator:
+    record = Record()
+
+    def __init__(self) -> None:
+        self._added_hu: dict[int, float] = {}
+
+    def apply(self, chunk: Chunk) -> FloatArray:
+        return np.stack(map_in_threads(self._measured, chunk.indices, chunk.hu, chunk.padding))
+
+    def finish(self) -> Mapping[str, object]:
+        return {"added_noise_hu": round(float(np.median(list(self._added_hu.values()))), 1)} if self._added_hu else {}
+
+    def _measured(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
+        noisy = self._slice(index, hu, padding)
+        if (tissue := hu[::3, ::3] > -500).any():
+            self._added_hu[index] = float((noisy[::3, ::3] - hu[::3, ::3])[tissue].std())
+        return noisy
+
+    def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
+        raise NotImplementedError
+
+
+class Insertion(_Simulator):
+    """The texture comes from the whole stack, and the level from each slice, which follows the tube current."""
+
+    def __init__(self, stack: Stack, dose: float | None, noise_hu: float | None, seed: int) -> None:
+        super().__init__()
+        sample = stack.sample(SAMPLED_SLICES)
+        estimate = estimate_noise(sample.hu, sample.padding)
+        is_clean = estimate.sigma_hu < _LEAST_NOISE_HU
+        if is_clean and noise_hu is None:
+            raise LdctkitError("the images have no noise to tell their dose by; set the noise with --noise-hu")
+        self._dose, self._noise_hu = dose, noise_hu
+        self._spectrum = NoiseSpectrum() if is_clean else estimate.spectrum
+        self._grid = Grid(stack.geometry.shape, stack.geometry.spacing_mm)
+        self._draws = SlabDraws(stack.geometry.slices, seed, noise_models.noise_beam(self._grid, self._spectrum).shape)
+        self.record = Record(f"noise as acquired {estimate.sigma_hu:.1f} HU")
+
+    def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
+        exposure = Exposure.of(hu, padding, self._grid)
+        present = exposure.ray_variance()
+        if self._noise_hu:
+            added = exposure.scaled_to(present, self._noise_hu, hu)
+        else:
+            assert self._dose
+            scale = flat_blocks(hu, padding, exposure.pixel_variance(present)).sigma(self._spectrum)
+            added = (exposure.ray_variance(self._dose) - present) * np.float32(scale**2)
+        return hu + noise_models.reconstructed_noise(exposure, added, self._spectrum, self._draws(index))
+
+
+class SliceBySlice(_Simulator):
+    def __init__(
+        self, geometry: Geometry, seed: int, model: Callable[[FloatArray, np.random.Generator], FloatArray]
+    ) -> None:
+        super().__init__()
+        self._slices, self._seed, self._model = geometry.slices, seed, model
+
+    @classmethod
+    def lodopab(cls, geometry: Geometry, photons: int, seed: int) -> "SliceBySlice":
+        grid = Grid(geometry.shape, geometry.spacing_mm)
+        return cls(geometry, seed, lambda hu, random: noise_models.lodopab(hu, grid, photons, random))
+
+    @classmethod
+    def poisson_gaussian(cls, geometry: Geometry, dose: float, gaussian_sigma: float, seed: int) -> "SliceBySlice":
+        return cls(geometry, seed, lambda hu, random: noise_models.poisson_gaussian(hu, dose, gaussian_sigma, random))
+
+    def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
+        return self._model(hu, generator(self._seed, self._slices[index].identity))

@@ -1,0 +1,34 @@
+"""DU-BM3D: BM3D's block matching and aggregation, around a learned collaborative filter."""
+
+from dataclasses import dataclass
+
+from ldctkit.methods.learned.options import NetworkOptions
+from ldctkit.methods.options import option
+from ldctkit.methods.protocol import MethodSpec
+from ldctkit.weights.model_file import SHIPPED
+
+ARCHITECTURE = {"patch": 16, "window": 39, "group": 4, "stride": 12, "width": 32}
+
+
+def _size(name: str, help: str, least: int, most: int) -> int | None:
+    return option(None, f"{help}; as shipped, {ARCHITECTURE[name]}.", least=least, most=most)
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    patch: int | None = _size("patch", "A patch's side, a multiple of 4", 8, 32)
+    window: int | None = _size("window", "The search window's side", 3, 63)
+    group: int | None = _size("group", "Patches in a group (1 turns matching off)", 1, 32)
+    stride: int | None = _size("stride", "The step between reference patches", 2, 32)
+    width: int | None = _size("width", "Channels at the U-Net's first level", 4, 128)
+
+
+SPEC = MethodSpec(
+    name="du-bm3d",
+    summary="block matching, a U-Net that filters each group, and aggregation",
+    factory="ldctkit.methods.du_bm3d.method:load",
+    options=NetworkOptions,
+    weights=SHIPPED / "du-bm3d.safetensors",
+    training="ldctkit.methods.du_bm3d.method:train",
+    training_options=TrainingOptions,
+)

@@ -1,0 +1,70 @@
+"""Block matching: for each reference patch, the most similar patches around it.
+
+A patch is named by the flat index of its first pixel in the batch of images.
+"""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+# Matching sees whole numbers within +-255. Their sums over 16 x 16 pixels are exact in float32, in any order, so
+# every device finds the same groups.
+_STEP_HU, _MIDDLE_HU, _MOST_STEPS = 5.0, 200.0, 255
+
+
+def quantise(hu: Tensor) -> Tensor:
+    return ((hu - _MIDDLE_HU) * (1 / _STEP_HU)).round().clamp(-_MOST_STEPS, _MOST_STEPS)
+
+
+def lattice(side: int, patch: int, stride: int) -> list[int]:
+    """Where reference patches start. The last one ends at the border."""
+    return [*range(0, side - patch, stride), side - patch]
+
+
+def match_blocks(images: Tensor, patch: int, window: int, group: int, stride: int, at_once: int) -> Iterator[Tensor]:
+    """Groups (references, group) for images (images, rows, columns), `at_once` references at a time.
+
+    Each starts with its reference. The others follow by their mean-free squared distance from it,
+    |r|^2 + |c|^2 - 2 r.c - (sum r - sum c)^2 / pixels, of which r.c is one convolution for all offsets.
+    """
+    count, rows, columns = images.shape
+    starts = [range(count), lattice(rows, patch, stride), lattice(columns, patch, stride)]
+    references = torch.cartesian_prod(*(torch.tensor(values, device=images.device) for values in starts))
+    if group == 1:
+        yield from _flat(references, rows, columns)[:, None].split(at_once)
+        return
+    reach = window // 2
+    side, border = 2 * reach + 1, (reach,) * 4
+    surroundings = _windows(functional.pad(images, border), patch + 2 * reach)
+    sums = _windows(functional.pad(_box_sums(images, patch), border), side)
+    energies = _windows(functional.pad(_box_sums(images.square(), patch), border, value=torch.inf), side)
+    for some in references.split(at_once):
+        where = tuple(some.T)
+        around, near_sums = surroundings[where], sums[where]
+        own = around[:, None, reach : reach + patch, reach : reach + patch]
+        products = functional.conv2d(around[None], own, groups=len(some))[0]
+        mean_part = (near_sums - near_sums[:, reach, reach, None, None]).square_().div_(patch * patch)
+        distances = energies[where].sub_(products, alpha=2).sub_(mean_part)
+        distances[:, reach, reach] = -torch.inf
+        best, offsets = distances.flatten(1).topk(group, largest=False)
+        steps = (offsets // side - reach) * columns + offsets % side - reach
+        yield _flat(some, rows, columns)[:, None] + steps * (best < torch.inf)  # a tiny image repeats the reference
+
+
+def _flat(references: Tensor, rows: int, columns: int) -> Tensor:
+    return (references[:, 0] * rows + references[:, 1]) * columns + references[:, 2]
+
+
+def _windows(images: Tensor, side: int) -> Tensor:
+    return images.unfold(1, side, 1).unfold(2, side, 1)
+
+
+def _box_sums(images: Tensor, side: int) -> Tensor:
+    for axis in (1, 2):
+        fours = sum(images.narrow(axis, shift, images.shape[axis] - 3) for shift in range(4))
+        assert isinstance(fours, Tensor)
+        length = images.shape[axis] - side + 1
+        images = torch.stack([fours.narrow(axis, shift, length) for shift in range(0, side, 4)]).sum(dim=0)
+    return images

@@ -1,0 +1,31 @@
+"""What no method may remove. These take NumPy arrays and torch tensors alike, so that training sees them too."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+Images = TypeVar("Images", bound=Any)
+
+_LAGS = (1, 2, 3)  # a [1, 2, 1] filter at each; together, nearly a Gaussian of 2.6 pixels
+BLUR_REACH = sum(_LAGS)
+_METAL_FROM_HU, METAL_HU = 2000.0, 2500.0
+
+
+def safe_to_remove(removed: Images, hu: Images) -> Images:
+    """Give back the low frequencies of what a method removed, and all that it removed from metal.
+
+    CT noise has little power at low frequencies, while mean HU and faint lesions lie there.
+    """
+    return (removed - blur(removed)) * ((METAL_HU - hu) / (METAL_HU - _METAL_FROM_HU)).clip(0, 1)
+
+
+def blur(images: Images) -> Images:
+    """Over the last two axes, with mirrored borders, which keeps the mean."""
+    rows, columns = (np.pad(np.arange(side), BLUR_REACH, mode="symmetric") for side in images.shape[-2:])
+    images = images.take(columns, -1) if isinstance(images, np.ndarray) else images[..., columns]
+    for lag in _LAGS * 2:
+        images = images[..., lag:] + images[..., :-lag]
+    images = images[..., rows, :]
+    for lag in _LAGS * 2:
+        images = images[..., lag:, :] + images[..., :-lag, :]
+    return images * 0.25 ** (2 * len(_LAGS))

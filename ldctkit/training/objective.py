@@ -1,0 +1,62 @@
+"""The loss, and the figures on held-out crops. Both are taken in HU, on what a user would get."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, DenoisingNetwork, NoiseLevels
+from ldctkit.methods.learned.plan import TrainingSlice
+from ldctkit.methods.safeguards import safe_to_remove
+from ldctkit.training.crops import Batch, crop_batch
+from ldctkit.training.pairs import make_pair
+from ldctkit.weights.model_file import Validation
+
+_WINDOW_HU = (-160.0, 240.0)
+_OUTSIDE_WINDOW_WEIGHT = 0.4
+_VALIDATION_PAIRS, _VALIDATION_BATCHES = 24, 8
+
+
+def loss_of(network: DenoisingNetwork, batch: Batch) -> Tensor:
+    return _loss(_denoised(network, batch.noisy, batch.noise), batch)
+
+
+def validation_batches(slices: Sequence[TrainingSlice], side: int, device: str, steps: float) -> list[Batch]:
+    """The same crops whatever the seed, so that runs can be compared. Very short runs get fewer."""
+    random = np.random.default_rng(0)
+    count = int(min(_VALIDATION_PAIRS, 2 + steps))
+    pairs = [make_pair(slices[step * len(slices) // count], side, random) for step in range(count)]
+    return [crop_batch(pairs, side, device, random) for _ in range(max(1, _VALIDATION_BATCHES * count // 24))]
+
+
+@torch.no_grad()
+def validate(network: DenoisingNetwork, batches: Sequence[Batch]) -> Validation:
+    rows = []
+    for batch in batches:
+        output = _denoised(network, batch.noisy, batch.noise)
+        response = output - _denoised(network, batch.noisy - batch.lesions, batch.noise)
+        errors = [
+            (image.clamp(*_WINDOW_HU) - batch.target.clamp(*_WINDOW_HU)).square() for image in (batch.noisy, output)
+        ]
+        kept, inserted = ((image * batch.lesions).sum(dim=(1, 2, 3)) for image in (response, batch.lesions))
+        shares = (kept / inserted)[inserted > 0]
+        figures = [errors[0].mean(), errors[1].mean(), _loss(output, batch), shares.sum()]
+        rows.append([*torch.stack(figures).tolist(), len(shares)])
+    before, after, loss, kept_sum, lesions = np.mean(rows, axis=0).tolist()
+    input_psnr_db, psnr_db = (10 * np.log10(np.ptp(_WINDOW_HU) ** 2 / np.maximum([before, after], 1e-6))).tolist()
+    return Validation(input_psnr_db, psnr_db, kept_sum / lesions if lesions else 1.0, loss)
+
+
+def _denoised(network: DenoisingNetwork, hu: Tensor, noise: NoiseLevels) -> Tensor:
+    return hu - safe_to_remove(network(hu.clamp(DARKEST_HU, BRIGHTEST_HU), noise).float(), hu)
+
+
+def _loss(output: Tensor, batch: Batch) -> Tensor:
+    """Squared error in units of the noise, so that every dose counts alike; more in soft tissue and in lesions."""
+    low, high = _WINDOW_HU
+    in_window = (torch.minimum(batch.target - low, high - batch.target) / 200 + 1).clamp(_OUTSIDE_WINDOW_WEIGHT, 1)
+    weights = in_window + batch.lesion_weights
+    # The target passes the safeguards too. Otherwise a network would learn to undo them, and faint lesions would fade.
+    target = batch.noisy - safe_to_remove(batch.noisy - batch.target, batch.noisy)
+    return (weights * ((output - target) / batch.noise.sigma_hu).square()).mean()
