@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
 from ldctkit.methods.aide.experts import Experts, fits
 from ldctkit.methods.aide.structures import OTHER, TRUNK, Description, likeliest, mean_description
 
@@ -29,11 +28,9 @@ def k_means_clusters(descriptions: Sequence[Description], count: int, seed: int)
     # "Other" is no one anatomy: an expert for heads would be given limbs and phantoms too.
     places = np.array([place for place, one in enumerate(descriptions) if likeliest(one)[0] != OTHER])
     probabilities = np.array([list(descriptions[place].values()) for place in places])
-    if len(np.unique(probabilities, axis=0)) < max(count, _COMPONENTS):
-        raise LdctkitError(
-            f"too few different slices of known anatomy for {count} clusters ({len(places)} found); "
-            "add scans, or use --clusters regions"
-        )
+    count = min(count, len(np.unique(probabilities, axis=0)))
+    if count < _COMPONENTS:
+        return []
     points = PCA(_COMPONENTS, svd_solver="full").fit_transform(probabilities)
     labels = KMeans(count, n_init=10, random_state=seed % 2**32).fit_predict(points)
     clusters: list[Cluster] = []

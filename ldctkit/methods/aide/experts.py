@@ -2,10 +2,26 @@
 
 from collections.abc import Mapping
 
-from ldctkit.methods.aide.structures import Description, in_common_words, overlap
+from ldctkit.errors import LdctkitError
+from ldctkit.methods.aide.structures import REGIONS_OF_STRUCTURE, Description, in_common_words, overlap
+from ldctkit.methods.learned.inference import MAIN_NETWORK
+from ldctkit.weights.model_file import Model
 
-GENERAL = "general"
+GENERAL = MAIN_NETWORK
 Experts = Mapping[str, Description]
+
+
+def stored_experts(model: Model) -> Experts:
+    try:
+        experts = {
+            name: {structure: float(share) for structure, share in description.items()}
+            for name, description in model.extras["experts"].items()
+        }
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise LdctkitError("the weight file does not describe its experts") from error
+    if unknown := {structure for one in experts.values() for structure in one} - set(REGIONS_OF_STRUCTURE):
+        raise LdctkitError(f"the weight file's experts know a structure {min(unknown)!r}; upgrade ldctkit")
+    return experts
 
 
 def fits(anatomy: Description, experts: Experts) -> dict[str, float]:

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from ldctkit.errors import UsageError
+from ldctkit.methods.learned.options import NetworkOptions
 from ldctkit.methods.options import describe_options, option
 
 BIOMEDCLIP = "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"
+ARCHITECTURE = {"width": 24}
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class AnatomyOptions:
 
 
 @dataclass(frozen=True)
-class AideOptions(AnatomyOptions):
+class AideOptions(NetworkOptions, AnatomyOptions):
     expert: str | None = option(None, "Give every slice to this expert: chest, abdomen, pelvis or general, as shipped.")
     agent: Literal["best-fit", "llm"] = option(
         "best-fit", "What selects experts: the closest description, or a language model, which is sent probabilities."
@@ -49,3 +51,11 @@ class AideOptions(AnatomyOptions):
             self._refuse(("agent", "anatomy"), "cannot be combined with --expert, which leaves nothing to select")
         if self.llm_url is not None and not self.llm_url.lower().startswith(("http://", "https://")):
             raise UsageError("--llm-url must start with http:// or https://, as in http://127.0.0.1:8080/v1")
+
+
+@dataclass(frozen=True)
+class TrainingOptions(AnatomyOptions):
+    clusters: Literal["k-means", "regions"] = option(
+        "k-means", "One expert for each of three clusters found in the scans, or for chest, abdomen and pelvis."
+    )
+    width: int | None = option(None, f"Channels; as shipped, {ARCHITECTURE['width']}.", least=4, most=96)

@@ -5,18 +5,16 @@ All of it goes by position, so every time point at one position is treated alike
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import Geometry, Stack
-from ldctkit.methods.aide.anatomy import Describer, describe_slices
+from ldctkit.methods.aide.anatomy import Profile
 from ldctkit.methods.aide.experts import Experts, fits
 from ldctkit.methods.aide.structures import Description, mean_description
-from ldctkit.progress import Progress
 
 BLEND_MM = 20.0
-_PROBE_STEP_MM = 4.5  # anatomy changes too slowly for it to pay to describe each thin slice
 _CHANGE_COST_MM = 10.0  # a change of expert must gain as much as a perfect fit over this length
 
 Agent = Callable[[Description], str]
@@ -31,21 +29,16 @@ class Run:
     anatomy: Description | None = None
 
 
-def route(stack: Stack, describer: Describer, experts: Experts, agent: Agent | None, progress: Progress) -> list[Run]:
+def route(profile: Profile, experts: Experts, agent: Agent | None = None) -> list[Run]:
     """Runs by rising position. Each goes to the expert that fits it best, unless an agent decides."""
-    probes = _probes(stack.geometry)
-    positions_mm = np.array([stack.geometry.slices[index].position_mm for index in probes])
-    descriptions = describe_slices(describer, stack, probes, progress)
-    scores = [fits(description, experts) for description in descriptions]
-    best = smoothest_choices(np.array([list(score.values()) for score in scores]), positions_mm)
-
-    ends_mm = [*((positions_mm[1:] + positions_mm[:-1]) / 2).tolist(), np.inf]
-    stops = [*(np.flatnonzero(np.diff(best)) + 1).tolist(), len(probes)]
-    runs: list[Run] = []
-    for start, stop in zip([0, *stops], stops, strict=False):
-        progress("selecting experts", len(runs), len(stops))
-        anatomy = mean_description(descriptions[start:stop])
-        runs.append(Run(agent(anatomy) if agent else list(scores[0])[best[start]], ends_mm[stop - 1], anatomy))
+    scores = [fits(description, experts) for description in profile.descriptions]
+    best = smoothest_choices(np.array([list(score.values()) for score in scores]), profile.positions_mm)
+    stops = [*(np.flatnonzero(np.diff(best)) + 1).tolist(), len(best)]
+    runs = []
+    for start, stop in pairwise([0, *stops]):
+        anatomy = mean_description(profile.descriptions[start:stop])
+        expert = agent(anatomy) if agent else list(scores[start])[best[start]]
+        runs.append(Run(expert, profile.ends_mm[stop - 1], anatomy))
     return runs
 
 
@@ -76,14 +69,3 @@ def shares(runs: Sequence[Run], positions_mm: NDArray[np.float64]) -> dict[str, 
         weights[run.expert] += until_end - before
         before = until_end
     return weights
-
-
-def _probes(geometry: Geometry) -> list[int]:
-    """The slices to describe, by rising position, each at its first time point."""
-    probes: list[int] = []
-    reached_mm = -np.inf
-    for index, info in sorted(enumerate(geometry.slices), key=lambda item: item[1].position_mm):
-        if info.position_mm >= reached_mm + _PROBE_STEP_MM:
-            probes.append(index)
-            reached_mm = info.position_mm
-    return probes

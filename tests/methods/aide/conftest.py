@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.methods.aide.stand_ins import completion, write_small_clip
+from tests.methods.aide.stand_ins import LetterReader, completion, write_small_clip
 
 
 @pytest.fixture
@@ -54,6 +54,12 @@ def chat_server():
         yield server
         server.closing.set()
         server.shutdown()
+
+
+@pytest.fixture
+def letter_reader(monkeypatch):
+    """Takes the place of the shipped classifier."""
+    monkeypatch.setattr("ldctkit.methods.aide.anatomy.builtin.RegionClassifier.load", LetterReader)
 
 
 @pytest.fixture(scope="session")

@@ -22,9 +22,10 @@ def only_stack(folder):
 
 
 def lettered_stack(letters, step_mm=5.0, time_points=1):
-    """Flat slices whose value tells `LetterReader` their region: c, a, p or o."""
-    values = np.array(["capo".index(letter) for letter in letters], np.float32)
-    return ArrayStack(np.ones((time_points, 1, 32, 32)) * values[:, None, None], slice_step_mm=step_mm)
+    """Noise, in slices whose first pixel tells `LetterReader` their region: c, a, p or o."""
+    hu = np.random.default_rng(0).normal(40, 20, (time_points, len(letters), 64, 64))
+    hu[..., 0, 0] = ["capo".index(letter) for letter in letters]
+    return ArrayStack(hu, slice_step_mm=step_mm)
 
 
 class LetterReader:

@@ -7,13 +7,13 @@ import torch
 
 from ldctkit.errors import LdctkitError
 from ldctkit.io.arrays import ArrayStack
-from ldctkit.methods.aide.anatomy import describe_slices, load_describer
+from ldctkit.methods.aide.anatomy import describe_stack, load_describer
 from ldctkit.methods.aide.options import BIOMEDCLIP, AnatomyOptions
 from ldctkit.physics.phantoms import body_phantom
 from ldctkit.progress import silent
 from tests.methods.aide.stand_ins import TEXT_MODEL
 
-STACK = ArrayStack(body_phantom((96, 96), slices=5, slice_spacing_mm=30).hu)
+STACK = ArrayStack(body_phantom((96, 96), slices=5, slice_spacing_mm=30).hu, slice_step_mm=30)
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,7 @@ def load(**options):
 
 
 def describe(describer):
-    return describe_slices(describer, STACK, range(len(STACK)), silent)
+    return describe_stack(describer, STACK, silent).descriptions
 
 
 def test_a_local_folder_gives_the_probabilities_of_open_clips_own_logits(clip_folder):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ldctkit.io.arrays import ArrayStack
+from ldctkit.methods.aide.anatomy import describe_stack
 from ldctkit.methods.aide.anatomy.builtin import RegionClassifier
 from ldctkit.methods.aide.clustering import REGION_EXPERTS
 from ldctkit.methods.aide.routing import route
@@ -14,7 +15,7 @@ from tests.methods.aide.stand_ins import only_stack
 
 
 def runs_of(stack):
-    return route(stack, RegionClassifier.load(), REGION_EXPERTS, None, silent)
+    return route(describe_stack(RegionClassifier.load(), stack, silent), REGION_EXPERTS)
 
 
 def experts_of(stack):

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from ldctkit.errors import LdctkitError
 from ldctkit.methods.aide.clustering import REGION_EXPERTS, clusters_of, k_means_clusters
 from ldctkit.methods.aide.experts import fits
 from ldctkit.methods.aide.structures import REGIONS, REGIONS_OF_STRUCTURE, in_regions
@@ -67,9 +66,8 @@ def test_clusters_of_one_region_get_names_of_their_own():
 
 
 @pytest.mark.parametrize("description", [{"chest": 1.0, "other": 0.0}, {"chest": 0.0, "other": 1.0}])
-def test_too_little_variety_is_refused(description):
-    with pytest.raises(LdctkitError, match=r"too few different slices.*--clusters regions"):
-        k_means_clusters([description] * 9, 3, seed=0)
+def test_slices_that_are_all_alike_make_no_clusters(description):
+    assert k_means_clusters([description] * 9, 3, seed=0) == []
 
 
 def test_given_experts_get_the_slices_that_would_be_routed_to_them():

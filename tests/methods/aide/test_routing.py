@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from ldctkit.methods.aide.anatomy import describe_stack
 from ldctkit.methods.aide.clustering import REGION_EXPERTS
 from ldctkit.methods.aide.record import routing_record
 from ldctkit.methods.aide.routing import BLEND_MM, Run, route, shares, smoothest_choices
@@ -11,7 +12,7 @@ from tests.methods.aide.stand_ins import LetterReader, lettered_stack
 
 
 def routed(stack, agent=None, reader=None):
-    return route(stack, reader or LetterReader(), REGION_EXPERTS, agent, silent)
+    return route(describe_stack(reader or LetterReader(), stack, silent), REGION_EXPERTS, agent)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
 """Describe the anatomy in slices, with the shipped classifier or with BiomedCLIP."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ldctkit.io.stack import Chunk, Geometry, Stack
 from ldctkit.methods.aide.options import AnatomyOptions
@@ -9,6 +13,23 @@ from ldctkit.methods.aide.structures import Description
 from ldctkit.progress import Progress
 
 _SLICES_A_STEP = 4
+_PROBE_STEP_MM = 4.5  # anatomy changes too slowly for it to pay to describe each thin slice
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A stack's anatomy, by rising position."""
+
+    positions_mm: NDArray[np.float64]
+    descriptions: Sequence[Description]
+
+    @property
+    def ends_mm(self) -> list[float]:
+        """How far each description holds: halfway to the next."""
+        return [*((self.positions_mm[1:] + self.positions_mm[:-1]) / 2).tolist(), np.inf]
+
+    def at(self, position_mm: float) -> Description:
+        return self.descriptions[int(np.abs(self.positions_mm - position_mm).argmin())]
 
 
 class Describer(Protocol):
@@ -27,11 +48,21 @@ def load_describer(options: AnatomyOptions, device: str) -> Describer:
     return RegionClassifier.load()
 
 
-def describe_slices(
-    describer: Describer, stack: Stack, indices: Sequence[int], progress: Progress
-) -> list[Description]:
+def describe_stack(describer: Describer, stack: Stack, progress: Progress) -> Profile:
+    probes = _probes(stack.geometry)
     descriptions: list[Description] = []
-    for start in range(0, len(indices), _SLICES_A_STEP):
-        progress("describing anatomy", start, len(indices))
-        descriptions += describer.describe(stack.read(indices[start : start + _SLICES_A_STEP]), stack.geometry)
-    return descriptions
+    for start in range(0, len(probes), _SLICES_A_STEP):
+        progress("describing anatomy", start, len(probes))
+        descriptions += describer.describe(stack.read(probes[start : start + _SLICES_A_STEP]), stack.geometry)
+    return Profile(np.array([stack.geometry.slices[index].position_mm for index in probes]), descriptions)
+
+
+def _probes(geometry: Geometry) -> list[int]:
+    """The slices to describe, by rising position, each at its first time point."""
+    probes: list[int] = []
+    reached_mm = -np.inf
+    for index, info in sorted(enumerate(geometry.slices), key=lambda item: item[1].position_mm):
+        if info.position_mm >= reached_mm + _PROBE_STEP_MM:
+            probes.append(index)
+            reached_mm = info.position_mm
+    return probes

@@ -1,0 +1,77 @@
+"""Denoise with A-IDE: describe the anatomy, select experts, and blend their outputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ldctkit.errors import UsageError
+from ldctkit.io.operation import Record
+from ldctkit.io.stack import Chunk, FloatArray, Stack
+from ldctkit.methods.aide import SPEC
+from ldctkit.methods.aide.anatomy import describe_stack, load_describer
+from ldctkit.methods.aide.experts import GENERAL, stored_experts
+from ldctkit.methods.aide.network import RedCnn
+from ldctkit.methods.aide.options import AideOptions
+from ldctkit.methods.aide.record import routing_record
+from ldctkit.methods.aide.routing import Agent, Run, route, shares
+from ldctkit.methods.learned.inference import NetworkRunner
+from ldctkit.methods.learned.storage import stored_network
+from ldctkit.methods.protocol import Runtime
+from ldctkit.physics.stack_noise import SAMPLED_SLICES, StackNoise
+from ldctkit.progress import Progress
+from ldctkit.weights.model_file import load_model
+
+
+class Aide:
+    def __init__(self, options: AideOptions, runtime: Runtime) -> None:
+        assert runtime.weights
+        model = load_model(runtime.weights, SPEC.name)
+        self._options = options
+        self._experts = stored_experts(model)
+        self._runners = {
+            name: NetworkRunner(stored_network(RedCnn, model, name), runtime.device, options)
+            for name in (*self._experts, GENERAL)
+        }
+        if options.expert not in (None, *self._runners):
+            raise UsageError(f"these weights have no expert {options.expert!r}; choose from {', '.join(self._runners)}")
+        self._agent: Agent | None = None
+        if options.agent == "llm":
+            from ldctkit.methods.aide.llm import LanguageModelAgent
+
+            self._agent = LanguageModelAgent(options, self._experts)
+        self._describer = load_describer(options, runtime.device)
+
+    def prepare(self, stack: Stack, progress: Progress) -> "_Routed":
+        runs, reason = self._runs(stack, progress)
+        progress("estimating noise", 0, 1)
+        noise = StackNoise.measure(stack.geometry, stack.sample(SAMPLED_SLICES))
+        record = routing_record(runs, stack.geometry, reason)
+        text = f"noise estimate {noise.estimate.sigma_hu:.1f} HU, {self._runners[GENERAL].precision}; {record.text}"
+        positions_mm = np.array([info.position_mm for info in stack.geometry.slices])
+        return _Routed(self._runners, shares(runs, positions_mm), noise, replace(record, text=text))
+
+    def _runs(self, stack: Stack, progress: Progress) -> tuple[list[Run], str]:
+        if self._options.expert:
+            return [Run(self._options.expert)], "as --expert asked"
+        if not stack.geometry.is_axial:
+            return [Run(GENERAL)], "the experts are for axial slices, and these are not"
+        runs = route(describe_stack(self._describer, stack, progress), self._experts, self._agent)
+        return runs, f"by {'a language model, from' if self._agent else 'best fit to'} {self._options.anatomy} anatomy"
+
+
+@dataclass(frozen=True)
+class _Routed:
+    runners: Mapping[str, NetworkRunner]
+    shares: Mapping[str, NDArray[np.float64]]
+    noise: StackNoise
+    record: Record
+
+    def apply(self, chunk: Chunk) -> FloatArray:
+        result = chunk.hu.copy()
+        for place, (index, hu) in enumerate(zip(chunk.indices, chunk.hu, strict=True)):
+            for name, weights in self.shares.items():
+                if share := float(weights[index]):
+                    result[place] += share * (self.runners[name].denoise(hu, index, self.noise) - hu)
+        return result

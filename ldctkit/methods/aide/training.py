@@ -1,0 +1,43 @@
+"""A-IDE's training plan: a general model on all slices, then an expert fine-tuned from it for each cluster."""
+
+import copy
+
+from ldctkit.methods.aide.anatomy import describe_stack, load_describer
+from ldctkit.methods.aide.clustering import REGION_EXPERTS, Cluster, clusters_of, k_means_clusters
+from ldctkit.methods.aide.experts import GENERAL
+from ldctkit.methods.aide.network import RedCnn
+from ldctkit.methods.aide.options import ARCHITECTURE, TrainingOptions
+from ldctkit.methods.learned.plan import TrainedModel, TrainingSession, starting_network
+
+_CLUSTERS = 3
+_LEAST_SLICES = 4
+_EXPERT_SHARE = 0.1  # of the time, for each; what the general model learns, all of them inherit
+
+
+def train(options: TrainingOptions, session: TrainingSession) -> TrainedModel:
+    general, architecture = starting_network(RedCnn, {"width": options.width}, ARCHITECTURE, session.initial)
+    clusters = [
+        cluster
+        for cluster in _clusters(options, session)
+        if sum(not session.slices[place].held_out for place in cluster.members) >= _LEAST_SLICES
+    ]
+    session.fit(GENERAL, general, fine_tune=session.initial is not None, share=1 - _EXPERT_SHARE * len(clusters))
+    networks = {GENERAL: general}
+    for cluster in clusters:
+        networks[cluster.name] = expert = copy.deepcopy(general)
+        session.fit(cluster.name, expert, fine_tune=True, share=_EXPERT_SHARE, among=cluster.members)
+    experts = {cluster.name: cluster.description for cluster in clusters}
+    extras = {"anatomy": options.anatomy, "clusters": options.clusters, "experts": experts}
+    return TrainedModel(architecture, networks, extras)
+
+
+def _clusters(options: TrainingOptions, session: TrainingSession) -> list[Cluster]:
+    describer = load_describer(options, session.device)
+    stacks = dict.fromkeys(item.stack for item in session.slices)
+    profiles = {stack: describe_stack(describer, stack, session.progress) for stack in stacks}
+    descriptions = [
+        profiles[item.stack].at(item.stack.geometry.slices[item.index].position_mm) for item in session.slices
+    ]
+    if options.clusters == "regions":
+        return clusters_of(descriptions, REGION_EXPERTS)
+    return k_means_clusters(descriptions, _CLUSTERS, session.seed)
