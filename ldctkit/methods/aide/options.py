@@ -9,7 +9,7 @@ from ldctkit.methods.learned.options import NetworkOptions
 from ldctkit.methods.options import describe_options, option
 
 BIOMEDCLIP = "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"
-ARCHITECTURE = {"width": 24}
+ARCHITECTURE = {"width": 16}
 
 
 @dataclass(frozen=True)
