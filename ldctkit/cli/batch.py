@@ -83,7 +83,7 @@ def run_operation(source: str, out: str, operation: Operation, batch: BatchReque
         show(", ".join(f"{counts[status]} {status}" for status in _STYLES if status in counts))  # type: ignore[index]
     for result in results:
         if result.status == "failed":
-            warn(f"{result.input}: {result.reason}", label="failed")
+            warn(f"{result.input}: {_reason(result)}", label="failed")
     if counts["failed"]:
         raise typer.Exit(1)
     if counts["skipped"] == len(results):
@@ -96,13 +96,19 @@ def _lines(result: "SeriesResult") -> list[Text]:
     if result.status == "done":
         facts.append(f"{result.seconds:.1f} s")
     head = f"{result.input} -> {result.output}" if result.output else result.input
-    tail = f": {result.reason}" if result.reason else ""
+    tail = f": {_reason(result)}" if result.reason else ""
     lines = [Text.assemble((f"{result.status:8}", _STYLES[result.status]), plain(f"{head} ({', '.join(facts)}){tail}"))]
     for number, stack in enumerate(result.stacks, start=1):
         name = f"stack {number}: " if len(result.stacks) > 1 else ""
         for text in filter(None, (_measurements(stack.measurements), stack.record, _words(stack.details))):
             lines.append(Text(" " * 8 + plain(name + text)))
     return lines
+
+
+def _reason(result: "SeriesResult") -> str:
+    """Without the file's name, where the series is that one file."""
+    name, _, rest = (result.reason or "").partition(": ")
+    return rest if rest and result.files == 1 and result.input.endswith(name) else result.reason or ""
 
 
 def _measurements(values: Mapping[str, object]) -> str:

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+import ldctkit
 from ldctkit.errors import UsageError
 from ldctkit.io import provenance
 from tests.support.exports import denoise_with_toy, edit, files_in, small_series, snapshot, statuses
@@ -130,3 +131,12 @@ def test_a_single_file_goes_to_a_name_or_into_a_folder_and_never_onto_itself(tmp
     for out in (first, first.parent, second):
         with pytest.raises(UsageError):
             denoise_with_toy(first, out, overwrite=True)
+
+
+def test_simulate_resumes_too_and_its_output_can_be_denoised(tmp_path):
+    small_series(tmp_path / "in", rows=32)
+    arguments = tmp_path / "in", tmp_path / "low"
+    assert [statuses(ldctkit.simulate(*arguments, noise_hu=20)) for _ in range(2)] == [["done"], ["kept"]]
+    with pytest.raises(UsageError, match="add --overwrite"):
+        ldctkit.simulate(*arguments, noise_hu=30)
+    assert statuses(denoise_with_toy(tmp_path / "low", tmp_path / "out")) == ["done"]

@@ -89,3 +89,9 @@ def test_a_file_name_that_is_not_unicode_is_mirrored(cli, tmp_path):
     small_series(tmp_path / "in" / name, description="chest")
     assert cli("denoise", tmp_path / "in", tmp_path / "out", "-m", "toy", "--device", "cpu").returncode == 0
     assert (tmp_path / "out" / name / "0001.dcm").is_file()
+
+
+def test_a_failed_file_is_named_once(cli, tmp_path):
+    (path,) = small_series(tmp_path / "in", 1)
+    path.write_bytes(path.read_bytes()[:-2])
+    assert cli(*toy(path, tmp_path / "out")).stderr == f"failed: {path}: truncated: the pixel data stop short\n"

@@ -223,7 +223,8 @@ def _enhanced_frame(image: Attributes, own: Attributes, shared: Attributes) -> F
     def group(keyword: str) -> Attributes:
         return own.item(keyword) or shared.item(keyword)
 
-    rescale, measures = group("PixelValueTransformationSequence"), group("PixelMeasuresSequence")
+    rescale = group("PixelValueTransformationSequence") or image  # where some converters leave it
+    measures = group("PixelMeasuresSequence")
     if problem := frame_problem(group("CTImageFrameTypeSequence"), rescale):
         raise _UnsuitableError(problem)
     content = group("FrameContentSequence")

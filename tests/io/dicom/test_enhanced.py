@@ -90,3 +90,12 @@ def test_frames_that_are_not_hu_are_skipped(source):
     image.SharedFunctionalGroupsSequence[0].PixelValueTransformationSequence[0].RescaleType = "MGML"
     image.save_as(source, enforce_file_format=True)
     assert read_export(source).skipped[0].reason == "not HU (RescaleType MGML)"
+
+
+def test_a_rescale_outside_the_groups_counts_only_where_they_have_none(source):
+    image = enhanced_ct(STORED, [0, 2, 4, 6], [(1, -1024)] * 4)
+    image.RescaleSlope, image.RescaleIntercept = 1, -1000
+    del image.PerFrameFunctionalGroupsSequence[0].PixelValueTransformationSequence
+    image.save_as(source, enforce_file_format=True)
+    hu = read_export(source).series[0].stacks[0].read([0, 1]).hu
+    np.testing.assert_array_equal(hu, [STORED[0] - 1000, STORED[1] - 1024])

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -95,3 +96,13 @@ def test_a_compressed_image_of_another_size_than_its_header_fails(tmp_path, synt
     edit(source, Rows=128)
     (result,) = denoise_with_toy(source, tmp_path / "new")
     assert result.reason.startswith("0001.dcm: damaged")
+
+
+def test_high_throughput_jpeg_2000(tmp_path):
+    stored = (noisy_hu(1, 64, 48)[0] - 500).astype("i2")
+    source = image_with(tmp_path, stored, 16, uid.JPEG2000Lossless)
+    image = pydicom.dcmread(source)
+    image.PixelData = pydicom.encaps.encapsulate([imagecodecs.htj2k_encode(stored, reversible=True)])
+    image.file_meta.TransferSyntaxUID = uid.HTJ2KLossless
+    image.save_as(source)
+    np.testing.assert_array_equal(hu_of(source), stored)

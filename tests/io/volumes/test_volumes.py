@@ -1,3 +1,4 @@
+import resource
 import shutil
 import struct
 
@@ -8,6 +9,7 @@ import SimpleITK as sitk
 from ldctkit.errors import UsageError
 from ldctkit.io.export import read_export
 from tests.support.checker import add_checker, checker
+from tests.support.command_line import json_lines, toy
 from tests.support.exports import denoise_with_toy, files_in, noisy_hu, statuses
 
 NAMES = ["scan.nii", "scan.nii.gz", "scan.nrrd", "scan.mha"]
@@ -98,12 +100,13 @@ def test_nifti_scaling_gives_hu(tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("compress", [False, True])
-def test_a_truncated_volume_fails(tmp_path, name, compress):
+def test_a_truncated_volume_fails_without_a_word_from_itk(tmp_path, capfd, name, compress):
     source = write_volume(tmp_path / "in" / name, HU.astype(np.int16), compress)
     source.write_bytes(source.read_bytes()[:-500])
     (result,) = denoise_with_toy(source, tmp_path / name)
     assert result.status == "failed"
     assert not (tmp_path / name).exists()
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_mask_is_skipped_and_a_huge_claim_is_refused(tmp_path):
@@ -120,3 +123,12 @@ def test_a_header_that_points_to_another_file_is_refused(tmp_path, pointer):
     path = write_volume(tmp_path / "scan.mha", HU)
     path.write_bytes(path.read_bytes().replace(b"= LOCAL", pointer))
     assert "its voxels lie in another file" in read_export(path).failed[0].reason
+
+
+def test_a_write_that_stops_short_leaves_no_volume(cli, tmp_path):
+    for name in NAMES:
+        write_volume(tmp_path / "in" / name, HU)
+    limit = resource.RLIMIT_FSIZE, (HU.nbytes, HU.nbytes)  # all but the header's length
+    run = cli(*toy(tmp_path / "in", tmp_path / "out"), preexec_fn=lambda: resource.setrlimit(*limit))
+    assert [line["status"] for line in json_lines(run)] == ["failed"] * len(NAMES)
+    assert not list((tmp_path / "out").iterdir())
