@@ -4,11 +4,11 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from ldctkit.cli.console import plain, show
+from ldctkit.cli.console import console, plain, show
 from ldctkit.evaluation import wording
 from ldctkit.evaluation.catalogue import METRICS
 from ldctkit.evaluation.findings import findings
-from ldctkit.evaluation.results import Evaluation
+from ldctkit.evaluation.results import Evaluation, TimeCurves
 
 _SPREAD = ("SD", "range", "95 % CI")
 _STATUS_STYLES = {"pass": "green", "warning": "bold red", "info": "cyan"}
@@ -19,7 +19,8 @@ def show_evaluation(evaluation: Evaluation) -> None:
     for result in evaluation.results:
         width = max(len(scan.label) for scan in result.case.scans)
         show(result.case.title, *(f"  {scan.label:{width}}  {plain(scan.member.path)}" for scan in result.case.scans))
-    for table in (_by_series(evaluation), *_scores(evaluation), _comparisons(evaluation), _probes(evaluation)):
+    curves = [_curves(result.case.number, result.curves) for result in evaluation.results if result.curves]
+    for table in (_by_series(evaluation), *_scores(evaluation), *curves, _comparisons(evaluation), _probes(evaluation)):
         if table.rows:
             show("", table)
     show_findings(evaluation)
@@ -42,6 +43,7 @@ def _table(title: str, names: list[str], figures: list[str]) -> Table:
         *columns,
         title=Text(title, "bold"),
         title_justify="left",
+        min_width=min(len(title), console().width),
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
@@ -54,14 +56,14 @@ def _scores(evaluation: Evaluation) -> list[Table]:
     tables: dict[str, Table] = {}
     for metric in wording.metrics_in(evaluation.scores):
         basis = wording.basis(metric, evaluation)
-        title = f"In the window {basis}" if basis else "Whatever the window"
+        title = f"In the window {basis}" if basis else "Independent of the window"
         table = tables.setdefault(basis, _table(title, ["metric", "scan"], ["mean", *_SPREAD]))
         scored = {label: scores[metric.key] for label, scores in evaluation.scores.items() if metric.key in scores}
         for place, (label, summary) in enumerate(scored.items()):
             spread = wording.spread(metric, summary)
             mean = Text(metric.show(summary.mean), "bold")
             table.add_row("" if place else metric.heading, label, mean, *(spread.get(name, "") for name in _SPREAD))
-    return list(tables.values())
+    return [tables[basis] for basis in sorted(tables, key=lambda basis: not basis)]
 
 
 def _by_series(evaluation: Evaluation) -> Table:
@@ -75,8 +77,19 @@ def _by_series(evaluation: Evaluation) -> Table:
     return table
 
 
+def _curves(number: int, curves: TimeCurves) -> Table:
+    table = _table(f"Mean HU, series {number}", ["time (s)" if curves.axis == "time_s" else "frame"], list(curves.hu))
+    for time, *values in zip(curves.times, *curves.hu.values(), strict=True):
+        table.add_row(f"{time:.4g}", *(f"{value:.1f}" for value in values))
+    return table
+
+
 def _comparisons(evaluation: Evaluation) -> Table:
-    table = _table("Paired t-tests", ["metric", "difference"], ["mean", "95 % CI", "over", "p"])
+    table = _table(
+        f"Paired t-tests, in the window {evaluation.settings.window}",
+        ["metric", "difference"],
+        ["mean", "95 % CI", "over", "p"],
+    )
     for comparison in sorted(evaluation.comparisons, key=lambda each: list(METRICS).index(each.metric)):
         metric, difference = METRICS[comparison.metric], comparison.test.difference
         table.add_row(

@@ -12,6 +12,8 @@ from ldctkit.io.pairing import Member, aligned, match_members, members
 from ldctkit.io.stack import Geometry, Stack
 
 Role = Literal["test", "input", "reference"]
+_METHOD = re.compile(r"\[denoised ([\w.-]+)\]$")
+_SHORT_WORD = 3  # letters; initials and the like occur within harmless words
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,7 @@ def _labels(trees: list[list[Member]], given: Sequence[str]) -> list[str]:
 
 def _method_name(tree: list[Member]) -> str | None:
     """The method that ldctkit wrote into the description of all these series."""
-    matches = [member.series.made_by and re.search(r"denoised ([\w-]+)", member.series.description) for member in tree]
+    matches = [member.series.made_by and _METHOD.search(member.series.description) for member in tree]
     names = {match[1] if match else None for match in matches} - {"input", "reference"}
     return names.pop() if len(names) == 1 else None
 
@@ -130,10 +132,15 @@ def _method_name(tree: list[Member]) -> str | None:
 def _shareable_description(anchor: Member, versions: list[Member]) -> str:
     """Operators type names into descriptions too."""
     text = anchor.series.description
-    for member in versions:
-        for word in (member.series.patient_id, *re.split(r"[\^=,\s]+", member.series.patient_name)):
-            if len(word) > 1:
-                text = re.sub(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", "…", text, flags=re.IGNORECASE)
+    words = {
+        word
+        for member in versions
+        for word in (member.series.patient_id, *re.split(r"[\^=,\s-]+", member.series.patient_name))
+        if len(word) > 1
+    }
+    for word in sorted(words, key=lambda word: (-len(word), word)):
+        pattern = re.escape(word) if len(word) > _SHORT_WORD else rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"
+        text = re.sub(pattern, "…", text, flags=re.IGNORECASE)
     return _printable(text)
 
 

@@ -67,7 +67,7 @@ WHY_MISSING = {
     **dict.fromkeys(FEATURE_GROUPS, _ONE_SLICE),
     "niqe": "no slice holds four 32 x 32 patches of textured soft tissue",
     "tssim": _ONE_TIME,
-    "noise": "the images hold no noise to measure",
+    "noise": "no slice holds flat tissue",
     "bias": "no slice holds enough of any tissue",
     "anatomy": "no edge stands clear of the noise",
     "nps": "no flat patch of noisy soft tissue was found",

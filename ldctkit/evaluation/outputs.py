@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from pydicom.misc import is_dicom
+
 from ldctkit.errors import UsageError
 from ldctkit.io.export import read_export
 
@@ -17,7 +19,7 @@ def check_outputs(*paths: Path | None, overwrite: bool) -> None:
         if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
             raise UsageError(f"cannot write {path}: {path.parent} is not a folder that you can write in")
         if path.is_file():
-            if (export := read_export(path)).series or export.failed:
-                raise UsageError(f"{path} holds a scan, which is never replaced; name another file")
+            if is_dicom(path) or (export := read_export(path)).series or export.failed:
+                raise UsageError(f"{path} holds medical data, which is never replaced; name another file")
             if not overwrite:
                 raise UsageError(f"{path} exists; name another file, or add --overwrite")

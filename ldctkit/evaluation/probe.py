@@ -20,7 +20,7 @@ _KINDS = tuple(product(DIAMETERS_MM, CONTRASTS_HU))
 _SLICES = 6
 _INSERTIONS = 16  # of each kind of lesion, where there is room
 _LEAST_SITES = 3
-_FLATNESS_TOLERANCE = 2.0
+_FLATNESS_TOLERANCE = 8.0  # nearly every patch of pure noise passes, so the choice does not flatter d′
 
 
 def run_probe(stack: Stack, method: Denoise, progress: Progress) -> Probe | None:

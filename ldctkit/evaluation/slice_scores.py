@@ -1,28 +1,26 @@
 """The metrics that every slice gets, in one threaded pass that holds only a few slices at a time."""
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from ldctkit.evaluation.cases import Case, Scan
 from ldctkit.evaluation.catalogue import BIAS_KEYS, FIDELITY_GROUPS, METRICS
+from ldctkit.evaluation.noise_level import measure_noise
 from ldctkit.evaluation.results import Columns
 from ldctkit.evaluation.roi import slice_numbers
 from ldctkit.evaluation.settings import Settings
+from ldctkit.io.cores import usable_cores
 from ldctkit.io.stack import BoolArray, FloatArray
 from ldctkit.metrics.fidelity import mse, psnr_from_mse, ssim
 from ldctkit.metrics.niqe import NiqeModel
 from ldctkit.metrics.residual import anatomy_removed, tissue_bias
 from ldctkit.physics.body import body_mask
-from ldctkit.physics.noise_estimation import fit_spectrum, flat_blocks, same_blocks
-from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.progress import Progress
 
 _GROUPS = FIDELITY_GROUPS | {"niqe", "tssim", "noise", "bias", "anatomy"}
 _MOST_THREADS = 8
-_SPECTRUM_SLICES = 8
 
 
 def score_slices(
@@ -31,7 +29,7 @@ def score_slices(
     columns: Columns = {scan.label: {} for scan in case.scans}
     count = len(case.geometry.slices) if groups & _GROUPS else 0
     scorer = _SliceScorer(case, groups, settings, niqe)
-    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(_MOST_THREADS, usable_cores())) as pool:
         for index, by_label in enumerate(pool.map(scorer.score, range(count))):
             for label, values in by_label.items():
                 for key, value in values.items():
@@ -44,7 +42,6 @@ def score_slices(
 class _SliceScorer:
     def __init__(self, case: Case, groups: frozenset[str], settings: Settings, niqe: NiqeModel | None) -> None:
         self.case, self.groups, self.settings, self.niqe = case, groups, settings, niqe
-        self.spectra = _noise_spectra(case) if "noise" in groups else {}
         times = (info.time_index for info in case.geometry.slices)
         places = {place: index for index, place in enumerate(zip(slice_numbers(case.geometry), times, strict=True))}
         self.earlier = {index: places.get((number, time - 1)) for (number, time), index in places.items()}
@@ -58,7 +55,7 @@ class _SliceScorer:
         untouched = images[(case.reference or case.noisiest).label]
         body = body_mask(untouched, padding) if self.settings.body or self.groups & {"bias", "anatomy"} else None
         region = body if self.settings.body else None
-        blocks = flat_blocks(images[case.noisiest.label], padding) if self.spectra else None
+        noise_hu = measure_noise(case, images, padding) if "noise" in self.groups else {}
         scores: dict[str, dict[str, float]] = {}
         for scan in case.scans:
             image = images[scan.label]
@@ -69,8 +66,8 @@ class _SliceScorer:
                 values |= self._residual(image, images[case.input.label], padding, body)
             if self.niqe:
                 values["niqe"] = self.niqe.score(image)
-            if blocks and len(blocks.places):
-                values["noise_hu"] = same_blocks(image, blocks).sigma(self.spectra[scan.label])
+            if noise_hu:
+                values["noise_hu"] = noise_hu[scan.label]
         return scores
 
     def _fidelity(self, image: FloatArray, reference: FloatArray, region: BoolArray | None) -> dict[str, float]:
@@ -93,12 +90,3 @@ class _SliceScorer:
         if "tssim" not in self.groups or earlier is None:
             return {}
         return {"tssim": ssim(image, scan.stack.read([earlier]).hu[0], self.settings.window, region)}
-
-
-def _noise_spectra(case: Case) -> dict[str, NoiseSpectrum]:
-    sample = case.noisiest.stack.sample(_SPECTRUM_SLICES)
-    chosen = list(map(flat_blocks, sample.hu, sample.padding))
-    return {
-        scan.label: fit_spectrum(list(map(same_blocks, scan.stack.read(sample.indices).hu, chosen)))
-        for scan in case.scans
-    }

@@ -63,7 +63,10 @@ def conventions(evaluation: Evaluation) -> dict[str, str]:
         "Statistics": "each slice is scored, and a series' figure is the mean of its slices; intervals are Student's",
     }
     if keys & {"ssim", "tssim"}:
-        words["SSIM"] = "uniform 7 x 7 window, K1 = 0.01, K2 = 0.03, sample covariance (scikit-image's defaults)"
+        words["SSIM"] = (
+            "on the window mapped to 0..1, with scikit-image's defaults: uniform 7 x 7, K1 = 0.01, K2 = 0.03, "
+            "sample covariance"
+        )
     if "niqe" in keys:
         words["NIQE"] = f"{evaluation.models['niqe']}; always in the soft-tissue window"
     if keys & {"fid", "kid"}:
@@ -97,6 +100,8 @@ def caveats(evaluation: Evaluation) -> list[str]:
         notes.append(NO_DOSE_CLAIM)
     if any(result.curves and result.curves.axis == "frame" for result in results):
         notes.append("The files give no usable times, so curves run against frame number.")
+    if any("nps_peak_per_mm" not in result.scores[label] for result in results for label in result.spectra):
+        notes.append("Where anatomy outweighs the noise even in the flattest patches, the spectrum's peak is left out.")
     for label, by_key in evaluation.scores.items():
         if "mtf50_per_mm" in by_key and "mtf10_per_mm" not in by_key:
             notes.append(f"The MTF of {label} stays above 10 % as far as its pixels can show.")

@@ -21,6 +21,7 @@ _own, _source = attrgetter("identity"), attrgetter("source_identity")
 # One is derived from the other, they are the same images, or they are derived from the same images.
 _RELATIONS: tuple[tuple[_Key, _Key], ...] = ((_source, _own), (_own, _source), (_own, _own), (_source, _source))
 _POSITION_TOLERANCE_MM = 0.05  # headers round positions; the thinnest slices are four times as far apart
+_OTHER_ORIENTATION = "their orientations differ; converters may flip an image, so convert both in the same way"
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +132,7 @@ def _grid_difference(first: Geometry, second: Geometry) -> str | None:
             *first.spacing_mm, *second.spacing_mm
         )
     directions = [(geometry.row_direction, geometry.column_direction) for geometry in (first, second)]
-    return None if np.allclose(directions[0], directions[1], atol=1e-3) else "their orientations differ"
+    return None if np.allclose(directions[0], directions[1], atol=1e-3) else _OTHER_ORIENTATION
 
 
 def _by_reference(first: Sequence[SliceInfo], second: Sequence[SliceInfo]) -> tuple[int, ...] | None:

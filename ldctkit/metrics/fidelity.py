@@ -34,6 +34,7 @@ def ssim(
     """Structural similarity of two slices (Wang 2004), with scikit-image's defaults.
 
     That is a uniform 7 x 7 window, sample covariances, K1 = 0.01 and K2 = 0.03, and a border of 3 pixels left out.
+    The window is mapped to 0..1 first: the luminance term is meaningless for values around zero, as water's HU are.
     """
     first, second = window.scale(image), window.scale(reference)
     overlap, step = SSIM_SIZE - 1, max(16, _STRIP_PIXELS // image.shape[1])

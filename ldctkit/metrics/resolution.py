@@ -15,6 +15,7 @@ Doubles = NDArray[np.float64]
 _FREQUENCY_STEPS = 201
 _LEAST_EDGE_OVER_NOISE = 4.0
 _LEAST_WIRE_OVER_NOISE = 8.0
+_MOST_WIRE_AREA = 0.15  # of the region; more is a disc
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,12 @@ def wire_mtf(hu: Doubles, x_mm: Doubles, y_mm: Doubles, pixel_mm: float) -> Mtf 
     spread = hu - hu[ring].mean()
     spread /= spread[np.abs(spread).argmax()] or 1.0
     core = spread > 0.5
-    if not core.any() or (core & ring).any() or spread[ring].std() * _LEAST_WIRE_OVER_NOISE > 1:
+    if not 0 < core.mean() < _MOST_WIRE_AREA or (core & ring).any() or spread[ring].std() * _LEAST_WIRE_OVER_NOISE > 1:
         return None
     centre_x, centre_y = (np.average(place, weights=np.maximum(spread - 0.2, 0)) for place in (x_mm, y_mm))
     distance_mm = np.hypot(x_mm - centre_x, y_mm - centre_y)
     width_mm = 2 * pixel_mm * math.sqrt(core.sum() / math.pi)
-    if core.mean() > 0.15:  # a disc, not a wire
-        return None
-    spread *= _taper(distance_mm, 6 * width_mm)
+    spread *= _taper(distance_mm / (6 * width_mm))
     near = spread != 0
     frequency = np.linspace(0, 0.5 / pixel_mm, _FREQUENCY_STEPS)
     transform = np.abs(j0(2 * np.pi * np.outer(frequency, distance_mm[near])) @ spread[near])
@@ -59,11 +58,12 @@ def edge_mtf(hu: Doubles, x_mm: Doubles, y_mm: Doubles, pixel_mm: float) -> Mtf 
     edge = _fit_edge(hu, x_mm / pixel_mm, y_mm / pixel_mm)
     if edge is None:
         return None
-    distance_px, width_px = edge
+    distance_px, reach_px = edge
     _, bins, counts = np.unique(np.rint(4 * distance_px), return_inverse=True, return_counts=True)
     places_px, profile = (np.bincount(bins, values) / counts for values in (distance_px, hu))
     middles_px = (places_px[1:] + places_px[:-1]) / 2
-    steps = np.diff(profile) * _taper(np.abs(middles_px), max(14 * width_px, 6))
+    extent_px = np.where(middles_px < 0, -places_px[0], places_px[-1])
+    steps = np.diff(profile) * _taper(np.abs(middles_px) / np.minimum(reach_px, extent_px))
     frequency = np.linspace(0, 1, _FREQUENCY_STEPS)
     transform = np.abs(np.exp(-2j * np.pi * np.outer(frequency, middles_px)) @ steps)
     # Undo the smoothing by the bins and by the differences. An edge along the grid is sampled only once a pixel.
@@ -75,7 +75,7 @@ def edge_mtf(hu: Doubles, x_mm: Doubles, y_mm: Doubles, pixel_mm: float) -> Mtf 
 
 
 def _fit_edge(hu: Doubles, x_px: Doubles, y_px: Doubles) -> tuple[Doubles, float] | None:
-    """Each pixel's signed distance from the best circle or line, and the standard deviation of the edge's blur."""
+    """Each pixel's signed distance from the best circle or line, and how far the edge's blur can be followed."""
     from scipy.optimize import least_squares
     from scipy.special import ndtr
 
@@ -101,11 +101,12 @@ def _fit_edge(hu: Doubles, x_px: Doubles, y_px: Doubles) -> tuple[Doubles, float
     fit = least_squares(misfit, [*start, low, high, 0.5], x_scale="jac", max_nfev=100)
     distances_px, width_px = distance_px(fit.x[:4]), math.exp(np.clip(fit.x[6], -3, 6))
     both_sides_level = min(-distances_px.min(), distances_px.max()) > max(3 * width_px, 2)
-    if not both_sides_level or abs(fit.x[5] - fit.x[4]) < _LEAST_EDGE_OVER_NOISE * fit.fun.std():
+    over_noise = abs(fit.x[5] - fit.x[4]) / max(fit.fun.std(), 1e-6)
+    if not both_sides_level or over_noise < _LEAST_EDGE_OVER_NOISE:
         return None
-    return distances_px, width_px
+    return distances_px, max(width_px, 1) * float(np.clip(over_noise / 2, 6, 14))  # a faint edge's tails are noise
 
 
-def _taper(distance: Doubles, reach: float) -> Doubles:
-    """1 up to half of `reach`, then falling to 0: farther out there is only noise."""
-    return np.cos(np.pi * np.clip(distance / reach - 0.5, 0, 0.5)) ** 2 * (distance < reach)
+def _taper(distance: Doubles) -> Doubles:
+    """1 up to a distance of a half, then falling to 0 at 1: farther out there is only noise."""
+    return np.cos(np.pi * np.clip(distance - 0.5, 0, 0.5)) ** 2 * (distance < 1)

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from ldctkit.io.stack import BoolArray, FloatArray
 
 _PATCH_MM = 22.0
-_CELLS = 8  # along a patch's side; their means show anatomy and hide most noise
+_CELLS = 4  # along a patch's side; choosing by their means leaves the noise above 0.1 per mm unbiased
 _SOFT_TISSUE_HU = (-200.0, 300.0)
 _ROUNDING_HU2 = 1 / 12
+_FLATTEST_SHARE = 0.005
 _MOST_PATCHES = 4000
 
 
@@ -55,14 +56,14 @@ def find_flat_patches(
     quiet_hu: FloatArray,
     padding: BoolArray,
     spacing_mm: tuple[float, float],
-    tolerance: float = 1.25,
+    tolerance: float = 1.8,
 ) -> FlatPatches:
     """Squares of about 22 mm of soft tissue with the least anatomy for their noise, in (slices, rows, columns).
 
     Anatomy is judged in `quiet_hu`, the least noisy version of the slices. A patch may hold `tolerance` times as much
     as the flattest do.
     """
-    cell = int(np.clip(round(_PATCH_MM / min(spacing_mm) / _CELLS), 2, 16))
+    cell = int(np.clip(round(_PATCH_MM / min(spacing_mm) / _CELLS), 4, 32))
     rows, columns = padding.shape[1] // cell, padding.shape[2] // cell
     nowhere = FlatPatches(cell * _CELLS, np.empty((0, 3), np.intp))
     if min(rows, columns) < _CELLS:
@@ -72,25 +73,26 @@ def find_flat_patches(
         for hu in (np.where(padding, np.nan, quiet_hu), noisy_hu)
     )
     means, grain = (
-        sliding_window_view(cells, (_CELLS, _CELLS), axis=(1, 2))[:, ::2, ::2]
+        sliding_window_view(cells, (_CELLS, _CELLS), axis=(1, 2))
         for cells in (quiet.mean(axis=(2, 4)), noisy.var(axis=(2, 4)))
     )
     soft = (means.min(axis=(3, 4)) > _SOFT_TISSUE_HU[0]) & (means.max(axis=(3, 4)) < _SOFT_TISSUE_HU[1])
     if not soft.any():
         return nowhere
-    structure = means[soft].var(axis=(1, 2)) / (np.median(grain[soft], axis=(1, 2)) + _ROUNDING_HU2)
+    # Over the noise's variance, streaks would always win; over nothing, the quietest rim of the body would.
+    structure = means[soft].var(axis=(1, 2)) / np.sqrt(np.median(grain[soft], axis=(1, 2)) + _ROUNDING_HU2)
     order = np.argsort(structure, kind="stable")
-    flat = order[structure[order] <= tolerance * np.quantile(structure, 0.05)][:_MOST_PATCHES]
-    return FlatPatches(cell * _CELLS, np.argwhere(soft)[flat] * (1, 2 * cell, 2 * cell))
+    flat = order[structure[order] <= tolerance * np.quantile(structure, _FLATTEST_SHARE)][:_MOST_PATCHES]
+    return FlatPatches(cell * _CELLS, np.argwhere(soft)[flat] * (1, cell, cell))
 
 
 def noise_power_spectrum(patches: FloatArray, spacing_mm: tuple[float, float]) -> PowerSpectrum:
-    """The mean periodogram of (patches, size, size), each less its best plane, up to the Nyquist frequency."""
+    """The mean periodogram of (patches, size, size), each less its best quadratic, up to the Nyquist frequency."""
     size = patches.shape[-1]
-    ramp = np.linspace(-1, 1, size)
-    noise = patches - patches.mean(axis=(1, 2), keepdims=True, dtype=np.float64)
-    for slope in (ramp[:, None], ramp[None, :]):
-        noise -= slope * (noise * slope).mean(axis=(1, 2), keepdims=True) / (ramp**2).mean()
+    y, x = np.indices((size, size)).reshape(2, -1) / size
+    trends = np.linalg.qr(np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y])).Q
+    pixels = (patches - patches[:, :1, :1]).reshape(len(patches), -1)  # so that a constant patch has exactly no power
+    noise = (pixels - pixels @ trends @ trends.T).reshape(patches.shape)
     padded = 2 * size  # samples the same spectrum twice as finely
     power = sum(np.abs(np.fft.fft2(patch, (padded, padded))) ** 2 for patch in noise) / len(noise)
     power *= spacing_mm[0] * spacing_mm[1] / size**2

@@ -23,7 +23,7 @@ _LESION_COLOURS = ("#5e3c99", "#e08214", "#1b7837")
 _ALONG_Z = ("psnr", "ssim", "noise_hu", "bias_soft_tissue_hu", "anatomy_removed_percent", "niqe", "tssim", "cnr")
 _FREQUENCY = "Spatial frequency (1/mm)"
 _STYLE: dict[Any, Any] = {
-    "font.size": 9,
+    "font.size": 10,
     "svg.hashsalt": "ldctkit",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -56,8 +56,7 @@ def plot_sections(result: CaseResult, window: Window, colours: dict[str, str]) -
     """By heading."""
     sections = {
         "Slice by slice": list(_along_z(result, window, colours)),
-        "Noise texture": list(_spectra(result, colours)),
-        "In the regions": list(_in_regions(result, colours)),
+        "Spectra and curves": [*_spectra(result, colours), *_in_regions(result, colours)],
         **{f"Inserted lesions, through {probe.method}": _lesions(probe) for probe in result.probes},
     }
     return {heading: plots for heading, plots in sections.items() if plots}
@@ -103,7 +102,12 @@ def _spectra(result: CaseResult, colours: dict[str, str]) -> Iterator[Plot]:
 
 def _in_regions(result: CaseResult, colours: dict[str, str]) -> Iterator[Plot]:
     if result.mtfs:
-        lines: Lines = {label: (mtf.frequency_per_mm, mtf.modulation) for label, mtf in result.mtfs.items()}
+        # Far past the 10 % point there is only noise. NaN, for a curve that never gets there, hides nothing.
+        limit = 1.6 * np.max([mtf.frequency_at(0.1) for mtf in result.mtfs.values()])
+        lines: Lines = {
+            label: (mtf.frequency_per_mm, np.where(mtf.frequency_per_mm > limit, np.nan, mtf.modulation))
+            for label, mtf in result.mtfs.items()
+        }
         caption = "A denoiser's resolution depends on contrast: this holds for the contrast in the region."
         yield _plot("Modulation transfer function", caption, _FREQUENCY, "MTF", lines, colours, (0.1, 0.5))
     if curves := result.curves:
@@ -148,7 +152,7 @@ def _plot(
 
     with rc_context(_STYLE):
         figure = Figure((4.6, 2.7))
-        axes = figure.add_axes((0.14, 0.17, 0.84, 0.8), xlabel=x_label, ylabel=y_label)
+        axes = figure.add_axes((0.16, 0.18, 0.82, 0.79), xlabel=x_label, ylabel=y_label)
         for level in levels:
             axes.axhline(level, color="#b9c1cc", linewidth=0.8)
         for style, drawn in (("--", dashed or {}), ("-", lines)):

@@ -1,0 +1,1 @@
+"""The whole workflow on a phantom: simulate a low dose, denoise it, and report."""

@@ -1,0 +1,36 @@
+import pytest
+
+from ldctkit import evaluate
+from ldctkit.evaluation.findings import NO_DOSE_CLAIM, findings
+from ldctkit.evaluation.wording import caveats
+
+
+@pytest.fixture(scope="module")
+def without_reference(scans):
+    names = ["ideal", "blur", "shift"]
+    return evaluate(*(scans / name for name in names), labels=names, input=scans / "low")
+
+
+def warnings_on(label, evaluation):
+    return {finding.check for finding in findings(evaluation)[label] if finding.status == "warning"}
+
+
+def test_removing_only_noise_draws_no_warning(without_reference):
+    scores = without_reference.scores["ideal"]
+    assert not warnings_on("ideal", without_reference)
+    assert scores["noise_hu"].mean == pytest.approx(7.5, rel=0.12)
+    assert abs(scores["nps_peak_shift_percent"].mean) < 10
+
+
+def test_a_blur_is_exposed_although_it_lowers_noise(without_reference):
+    scores = without_reference.scores["blur"]
+    assert "anatomy" in warnings_on("blur", without_reference)
+    assert scores["noise_hu"].mean < 15
+    assert scores["nps_peak_shift_percent"].mean < -30
+    assert NO_DOSE_CLAIM in caveats(without_reference)
+
+
+def test_a_shift_of_5_hu_is_exposed(without_reference):
+    assert warnings_on("shift", without_reference) == {"bias"}
+    for tissue in ("lung", "fat", "soft_tissue"):
+        assert without_reference.scores["shift"][f"bias_{tissue}_hu"].mean == pytest.approx(5, abs=0.01)
