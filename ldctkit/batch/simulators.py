@@ -14,9 +14,8 @@ from ldctkit.physics.exposure import Exposure
 from ldctkit.physics.noise_estimation import estimate_noise, flat_blocks
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.projector import Grid
-from ldctkit.physics.stack_noise import SAMPLED_SLICES
+from ldctkit.physics.stack_noise import LEAST_NOISE_HU, SAMPLED_SLICES
 
-_LEAST_NOISE_HU = 1.0
 
 
 class _Simulator:
@@ -48,7 +47,7 @@ class Insertion(_Simulator):
         super().__init__()
         sample = stack.sample(SAMPLED_SLICES)
         estimate = estimate_noise(sample.hu, sample.padding)
-        is_clean = estimate.sigma_hu < _LEAST_NOISE_HU
+        is_clean = estimate.sigma_hu < LEAST_NOISE_HU
         if is_clean and noise_hu is None:
             raise LdctkitError("the images have no noise to tell their dose by; set the noise with --noise-hu")
         self._dose, self._noise_hu = dose, noise_hu

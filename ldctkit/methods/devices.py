@@ -1,6 +1,8 @@
 """Choose where torch computes."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ldctkit.errors import UsageError
 
@@ -31,3 +33,16 @@ def cpu_has_bfloat16() -> bool:
     import torch
 
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Sums that are split over threads round differently for each number of threads, and a fit magnifies that."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -8,6 +8,8 @@ from ldctkit.io.stack import Chunk, FloatArray, Geometry
 from ldctkit.physics.noise_estimation import NoiseEstimate, estimate_noise
 
 SAMPLED_SLICES = 16
+LEAST_NOISE_HU = 0.5
+"""Below it there is only rounding, and nothing to remove."""
 
 
 @dataclass(frozen=True)

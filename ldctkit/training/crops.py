@@ -16,11 +16,11 @@ from ldctkit.training.pairs import Pair, log_uniform, make_pair
 _POOL = 96  # pairs in memory, however large the data
 _BATCHES_A_NEW_PAIR = 12
 _ON_BODY_SHARE = 0.9
-_MOST_LESIONS = 2
+_MOST_LESIONS = 3
 _LESION_RADII_PX = (0.8, 8.0)
-_LESION_SIGNAL_TO_NOISE = (5.0, 30.0)  # contrast x sqrt(area) / sigma; fainter ones would teach it to keep noise
+_LESION_SIGNAL_TO_NOISE = (4.5, 30.0)  # contrast x sqrt(area) / sigma; fainter ones would teach it to keep noise
 _MOST_CONTRAST_HU = 700.0
-_LESION_WEIGHT_PX = 12.0  # over the radius: the smaller a lesion, the more its pixels count
+_LESION_WEIGHT, _SMALL_LESION_PX = 4.0, 3.0  # the smaller a lesion, the more its pixels count
 
 
 @dataclass(frozen=True)
@@ -100,4 +100,4 @@ def _insert_lesion(
     size_hu = min(log_uniform(_LESION_SIGNAL_TO_NOISE, random) * sigma_hu / (1.77 * radius), _MOST_CONTRAST_HU)
     is_dark = random.random() < 0.4 and around_hu - size_hu > -900
     lesions += profile * (-size_hu if is_dark else size_hu)
-    np.maximum(weights, profile * (_LESION_WEIGHT_PX / radius), out=weights)
+    np.maximum(weights, profile * (_LESION_WEIGHT * (1 + _SMALL_LESION_PX / radius)), out=weights)

@@ -10,14 +10,12 @@ from torch.nn import functional
 from ldctkit.io.stack import AIR_HU, BoolArray, FloatArray
 from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, NoiseLevels
 from ldctkit.methods.learned.plan import TrainingSlice
+from ldctkit.methods.safeguards import NOISE_LEFT
 from ldctkit.physics.exposure import Exposure
 from ldctkit.physics.noise_estimation import NoiseEstimate, estimate_noise
 from ldctkit.physics.noise_models import noise_beam, poisson_gaussian, reconstructed_noise
 from ldctkit.physics.noise_spectrum import SPECTRUM_SHAPES, NoiseSpectrum
 from ldctkit.physics.projector import Grid
-
-NOISE_LEFT = 0.25
-"""The share of the noise that a target keeps, as a full dose does of a quarter dose's. It keeps the texture."""
 
 _ZOOM = (0.6, 1.1)  # shrinking makes anatomy sharper, as sharp kernels show it
 _LEAST_ADDED_VARIANCE = (1.5, 5.0)  # times that which is present

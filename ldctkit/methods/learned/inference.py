@@ -12,12 +12,11 @@ from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, DenoisingN
 from ldctkit.methods.learned.options import NetworkOptions
 from ldctkit.methods.learned.storage import stored_network
 from ldctkit.methods.protocol import Runtime
-from ldctkit.physics.stack_noise import SAMPLED_SLICES, StackNoise
+from ldctkit.physics.stack_noise import LEAST_NOISE_HU, SAMPLED_SLICES, StackNoise
 from ldctkit.progress import Progress
 from ldctkit.weights.model_file import load_model
 
 MAIN_NETWORK = "general"
-_LEAST_NOISE_HU = 0.5  # below it there is only rounding
 
 
 class NetworkRunner:
@@ -34,7 +33,7 @@ class NetworkRunner:
     def denoise(self, hu: FloatArray, index: int, noise: StackNoise) -> FloatArray:
         """The slice at `index` in its stack. One at a time, so that no pixel depends on the chunking."""
         sigma_hu = float(noise.sigma_hu[index])
-        if sigma_hu < _LEAST_NOISE_HU:
+        if sigma_hu < LEAST_NOISE_HU:
             return hu
         levels = NoiseLevels.from_rows([NoiseLevels.row(sigma_hu, noise.estimate)], self._device)
         image = torch.from_numpy(hu.clip(DARKEST_HU, BRIGHTEST_HU)).to(self._device)[None, None]

@@ -1,0 +1,98 @@
+"""Predict the filter's three widths for each 8 x 8 patch, by feature attention and then sigma attention."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+PATCH = 8
+TILE = 8  # patches attend within tiles of this many a side
+_WIDTH, _HEAD = 16, 8
+_STATISTICS = 8
+_LEAST_SIGMA, _MOST_SIGMA_PX = 0.1, 6.0
+
+
+class SigmaPredictor(nn.Module):
+    def __init__(self, start: tuple[float, float], attention: bool) -> None:
+        """`start` holds the first range width, in units of the noise, and the first spatial width in pixels."""
+        super().__init__()
+        widths = (start[0], start[1], start[1])
+        self.base = nn.Parameter(torch.tensor([math.log(math.expm1(width)) for width in widths]))
+        self.by_patch = _PatchOffsets() if attention else None
+
+    def forward(self, images: Tensor, levels: Tensor) -> Tensor:
+        """(images, 3, rows, columns), for images in units of the noise. `levels` turns these into HU."""
+        rows, columns = images.shape[-2:]
+        if self.by_patch is None:
+            return _widths(self.base.view(1, 3, 1, 1)).expand(len(images), 3, rows, columns)
+        tile = [min(TILE, -(-side // PATCH)) for side in (rows, columns)]
+        if any(spare := (0, -columns % (tile[1] * PATCH), 0, -rows % (tile[0] * PATCH))):
+            images = functional.pad(images, spare, mode="reflect")
+        coarse = _widths(self.base.view(1, 3, 1, 1) + self.by_patch(images, levels, tile))
+        return _spread(coarse)[..., :rows, :columns]
+
+
+class _PatchOffsets(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pixels = nn.Linear(PATCH * PATCH, _WIDTH - _STATISTICS, bias=False)
+        self.embed = nn.Linear(_WIDTH, _WIDTH)
+        self.feature_attention, self.sigma_attention = _Attention(), _Attention()
+        self.norm = nn.LayerNorm(_WIDTH)
+        self.head = nn.Linear(_WIDTH + _STATISTICS, 3, bias=False)
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, images: Tensor, levels: Tensor, tile: list[int]) -> Tensor:
+        count, rows, columns = images.shape
+        down, across = rows // (tile[0] * PATCH), columns // (tile[1] * PATCH)
+        with torch.no_grad():
+            cut = images.reshape(count, down, tile[0], PATCH, across, tile[1], PATCH).permute(3, 6, 0, 1, 4, 2, 5)
+            centred, statistics = _describe(cut.reshape(PATCH, PATCH, count, -1), levels.view(count, 1))
+        patterns = self.pixels(centred).abs()
+        tokens = functional.relu(self.embed(torch.cat([statistics, patterns], dim=1))).view(-1, tile[0] * tile[1], _WIDTH)
+        tokens = self.norm(self.sigma_attention(self.feature_attention(tokens))).flatten(0, 1)
+        offsets = self.head(torch.cat([tokens * 0.3, statistics], dim=1))
+        by_tile = offsets.view(count, down, across, *tile, 3).permute(0, 5, 1, 3, 2, 4)
+        return by_tile.reshape(count, 3, rows // PATCH, columns // PATCH)
+
+
+class _Attention(nn.Module):
+    """With a skip connection; without one, every patch gets the mean of all, and the maps come out flat."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.query_key_value = nn.Linear(_WIDTH, 3 * _HEAD)
+        self.out = nn.Linear(_HEAD, _WIDTH)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        query, key, value = self.query_key_value(tokens).chunk(3, dim=-1)
+        return tokens + self.out(torch.softmax((query * _HEAD**-0.5) @ key.mT, dim=-1) @ value)
+
+
+def _describe(patches: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
+    """Each of (8, 8, images, patches) as 64 values of variance below 1, and as statistics in units of the noise."""
+    mean = patches.mean(dim=(0, 1))
+    centred = patches - mean
+    across, down = centred[:, 1:] - centred[:, :-1], centred[1:] - centred[:-1]
+    blocks = centred[::2] + centred[1::2]
+    blocks = (blocks[:, ::2] + blocks[:, 1::2]) * 0.5
+    parts = (centred, across, down, across[1::2, ::2] - across[::2, ::2], blocks)
+    energies = [part.square().mean(dim=(0, 1)) for part in parts]
+    logs = (torch.stack([*energies, blocks.abs().amax(dim=(0, 1)).square()]) + 0.05).log()
+    whole, horizontal, vertical, diagonal, coarse, peak = logs
+    hu = mean * levels
+    statistics = [whole, 2 * (horizontal - vertical), diagonal, coarse - whole, peak - coarse - 1.5]
+    statistics += [horizontal + vertical - 2 * whole, (hu / 400).clamp(-2, 2), (hu.abs() / 100).clamp(max=3) - 1]
+    centred *= (energies[0] + 1).rsqrt()
+    return centred.view(PATCH * PATCH, -1).T, torch.stack(statistics, dim=-1).flatten(0, 1).clamp(-4, 4) * 0.5
+
+
+def _widths(raw: Tensor) -> Tensor:
+    sigmas = functional.softplus(raw) + _LEAST_SIGMA
+    return torch.cat([sigmas[:, :1], sigmas[:, 1:].clamp(max=_MOST_SIGMA_PX)], dim=1)
+
+
+def _spread(coarse: Tensor) -> Tensor:
+    """Interpolated between the patches' centres, so that the filter shows no seams."""
+    return functional.interpolate(coarse, scale_factor=PATCH, mode="bilinear")
