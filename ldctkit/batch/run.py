@@ -60,7 +60,7 @@ def run_batch(
         # Looking at the request loads torch. A lone new series does that itself, while it is being read.
         may_spread = isinstance(executor, LocalWorkers) and len(planned) > 1 and options.jobs != 1
         needs_look = (may_spread and operation.device in _ANY_GPU) or any(item.occupants for item in planned)
-        look = _look_from(executor, operation) if needs_look else _Look("", 0)
+        look = _look_from(executor, operation, observer) if needs_look else _Look("", 0)
         tasks = []
         for number, item in enumerate(planned):
             observer.preparing("checking OUT", number, len(planned))
@@ -107,8 +107,8 @@ class _Look:
     gpus: int
 
 
-def _look_from(executor: Executor, operation: Operation) -> _Look:
-    ((_, look),) = executor.run(_look, [operation], lambda *step: None)
+def _look_from(executor: Executor, operation: Operation, observer: BatchObserver) -> _Look:
+    ((_, look),) = executor.run(_look, [operation], lambda number, *step: observer.preparing(*step))
     if isinstance(look, WorkerLost):
         raise LdctkitError(f"the method could not be loaded: {look.reason}")
     return look

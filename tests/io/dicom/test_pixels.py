@@ -106,3 +106,14 @@ def test_high_throughput_jpeg_2000(tmp_path):
     image.file_meta.TransferSyntaxUID = uid.HTJ2KLossless
     image.save_as(source)
     np.testing.assert_array_equal(hu_of(source), stored)
+
+
+@pytest.mark.filterwarnings("ignore:Expected .* VR")
+@pytest.mark.parametrize("implicit", [False, True])
+def test_a_transfer_syntax_that_names_the_wrong_kind_of_vr(tmp_path, implicit):
+    (source,) = small_series(tmp_path / "in", 1)
+    image = pydicom.dcmread(source)
+    image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian if implicit else uid.ImplicitVRLittleEndian
+    pydicom.dcmwrite(source, image, implicit_vr=implicit, little_endian=True, force_encoding=True)
+    denoise_with_toy(source, tmp_path / "new", effect="none")
+    np.testing.assert_array_equal(gdcm_hu(tmp_path / "new"), noisy_hu(1))
