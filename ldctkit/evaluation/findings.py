@@ -12,6 +12,7 @@ from ldctkit.metrics.windows import Window
 
 MOST_ANATOMY_PERCENT = 5.0  # a true full-dose scan scores up to 3, and a Gaussian blur of half a pixel at least 6
 _LEAST_LESION_SHARE = 0.5
+_VISIBLE_D_PRIME = 3.0
 NO_DOSE_CLAIM = "Lower noise does not show that dose can be saved: a blur lowers noise too."
 
 
@@ -54,7 +55,7 @@ def _psnr(label: str, results: Sequence[CaseResult], window: Window) -> Finding 
     if not pair or pair[0] == pair[1]:
         return None
     before, after = map(METRICS["psnr"].show, pair)
-    detail = f"PSNR went from {before} to {after} dB ({window})."
+    detail = f"PSNR went from {before} to {after} dB, in the window {window}."
     if pair[1] > pair[0]:
         return Finding("psnr", "info", "Closer to the reference", detail)
     return Finding("psnr", "warning", "Farther from the reference", detail)
@@ -132,13 +133,17 @@ def _lesions(method: str, results: Sequence[CaseResult]) -> Finding | None:
     ]
     if not lesions:
         return None
-    weakest, result = min(lesions, key=lambda item: item[0].kept.mean)
-    shares = f"{100 * weakest.kept.mean:.0f} to {100 * max(lesion.kept.mean for lesion, _ in lesions):.0f} %"
+    # Every denoiser fades a lesion that is lost in the noise already, so a warning on those would mean nothing.
+    visible = [item for item in lesions if item[0].d_prime_before >= _VISIBLE_D_PRIME]
+    weakest, result = min(visible or lesions, key=lambda item: item[0].kept.mean)
+    shares = [100 * lesion.kept.mean for lesion, _ in lesions]
+    among = f"Of those that stood out before (d′ ≥ {_VISIBLE_D_PRIME:g}), the" if visible else "The"
     return Finding(
         "lesions",
         "warning" if weakest.kept.mean < _LEAST_LESION_SHARE else "info",
-        f"Inserted lesions keep {shares} of their contrast",
-        f"The one of {weakest.diameter_mm:g} mm and {weakest.contrast_hu:+g} HU keeps least{_where(result, results)}.",
+        f"Lesions keep {min(shares):.0f} to {max(shares):.0f} % of their contrast",
+        f"{among} one of {weakest.diameter_mm:g} mm and {weakest.contrast_hu:+g} HU keeps least, "
+        f"{100 * weakest.kept.mean:.0f} %{_where(result, results)}.",
     )
 
 

@@ -1,6 +1,7 @@
 """Inception v3's 2048 pooled features of CT slices, for FID and KID."""
 
 import hashlib
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,7 @@ class Inception:
 
 
 def _hub_weights() -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read on import; it also spares a request that can hang
     import huggingface_hub as hub
 
     if isinstance(cached := hub.try_to_load_from_cache(HUB_MODEL, _HUB_FILE), str):

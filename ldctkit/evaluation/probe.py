@@ -18,8 +18,8 @@ DIAMETERS_MM = (2.0, 3.0, 5.0, 8.0)
 CONTRASTS_HU = (-30.0, 80.0, 250.0)
 _KINDS = tuple(product(DIAMETERS_MM, CONTRASTS_HU))
 _SLICES = 6
-_INSERTIONS = 16  # of each kind of lesion, where there is room
-_LEAST_SITES = 3
+_INSERTIONS = 32  # of each kind of lesion, where there is room
+_LEAST_SITES = 6
 _FLATNESS_TOLERANCE = 8.0  # nearly every patch of pure noise passes, so the choice does not flatter d′
 
 
@@ -33,24 +33,26 @@ def run_probe(stack: Stack, method: Denoise, progress: Progress) -> Probe | None
     profiles = {diameter_mm: _profile(sites.size, diameter_mm, spacing_mm) for diameter_mm in DIAMETERS_MM}
     prepared = method.prepare(stack, progress)
     plain = prepared.apply(sample)
-    responses: dict[tuple[float, float], list[FloatArray]] = {kind: [] for kind in _KINDS}
+    trials: dict[tuple[float, float], list[tuple[FloatArray, ...]]] = {kind: [] for kind in _KINDS}
     # Each round moves every site on to the next kind, so that no kind is judged on easier ground than another.
     rounds = min(len(_KINDS), -(-_INSERTIONS * len(_KINDS) // len(sites.corners)))
     for turn in range(rounds):
         first = turn * len(_KINDS) // rounds
         kinds = [kind for kind, _ in zip(cycle(_KINDS[first:] + _KINDS[:first]), sites.corners, strict=False)]
         marked = _with_lesions(sample, sites, [contrast * profiles[diameter] for diameter, contrast in kinds])
-        for kind, response in zip(kinds, sites.cut(prepared.apply(marked) - plain), strict=True):
-            responses[kind].append(response)
+        versions = (sample.hu, marked.hu, plain, prepared.apply(marked))
+        for kind, patches in zip(kinds, zip(*map(sites.cut, versions), strict=True), strict=True):
+            trials[kind].append(patches)
         progress("inserting lesions", turn + 1, rounds)
 
     before, after, lesions = backgrounds.cut(sample.hu), backgrounds.cut(plain), []
-    for (diameter_mm, contrast_hu), changes in responses.items():
+    for (diameter_mm, contrast_hu), own in trials.items():
         profile = profiles[diameter_mm]
-        kept = summarise(np.tensordot(changes, profile, 2) / (contrast_hu * (profile**2).sum()))
+        absent_before, present_before, absent_after, present_after = np.stack(own, axis=1)
+        kept = summarise(np.tensordot(present_after - absent_after, profile, 2) / (contrast_hu * (profile**2).sum()))
         assert kept
-        d_before = detectability(profile, contrast_hu * profile, before)
-        d_after = detectability(profile, np.mean(changes, axis=0), after)
+        d_before = detectability(profile, before, absent_before, present_before)
+        d_after = detectability(profile, after, absent_after, present_after)
         lesions.append(LesionResult(diameter_mm, contrast_hu, kept, d_before, d_after))
     return Probe(method.spec.name, method.settings(), tuple(lesions))
 

@@ -83,7 +83,8 @@ def caveats(evaluation: Evaluation) -> list[str]:
     scores, results = evaluation.scores.values(), evaluation.results
     notes = list(evaluation.notes)
     if any(sum(label in result.scores for result in results) > 1 for label in evaluation.labels):
-        notes.append("Each series counts once in means, intervals and tests. FID and KID pool all slices.")
+        pooled = " FID and KID pool all slices." if "features" in evaluation.models else ""
+        notes.append(f"Each series counts once in means, intervals and tests.{pooled}")
     elif any(summary.ci95 for by_key in scores for summary in by_key.values()):
         notes.append(
             "The unit is the slice. Adjacent slices are not independent, so intervals are too narrow and p too small; "

@@ -6,6 +6,8 @@ import numpy as np
 
 from ldctkit.io.stack import FloatArray
 
+_LEAST_NOISE = 1e-3  # less is rounding
+
 
 def contrast_to_noise(target_hu: FloatArray, background_hu: FloatArray) -> float:
     """The difference of the means over the background's standard deviation; NaN if that has no noise."""
@@ -13,11 +15,17 @@ def contrast_to_noise(target_hu: FloatArray, background_hu: FloatArray) -> float
     return abs(float(target_hu.mean() - background_hu.mean())) / noise_hu if noise_hu > 0 else math.nan
 
 
-def detectability(profile: FloatArray, signal_hu: FloatArray, backgrounds_hu: FloatArray) -> float:
+def detectability(
+    profile: FloatArray, backgrounds_hu: FloatArray, absent_hu: FloatArray, present_hu: FloatArray
+) -> float:
     """d′ of a non-prewhitening observer that knows the lesion's `profile` and place, and not the tissue's level.
 
-    `signal_hu` is the mean change that the lesion makes to a patch, and `backgrounds_hu` are patches without one.
+    `backgrounds_hu` are many patches without a lesion. `absent_hu` and `present_hu` are a few, without it and with it.
+    These give the signal, and how much more the response varies with a lesion: a denoiser may keep it here, not there.
     """
-    template = profile - profile.mean()
-    noise = float(np.tensordot(backgrounds_hu.astype(np.float64), template, 2).std(ddof=1))
-    return abs(float((template * signal_hu).sum())) / noise if noise > 1e-3 else math.nan
+    template = (profile - profile.mean()).astype(np.float64)
+    backgrounds, absent, present = (np.tensordot(hu, template, 2) for hu in (backgrounds_hu, absent_hu, present_hu))
+    if absent.std() < _LEAST_NOISE:
+        return math.nan
+    variance = backgrounds.var(ddof=1) * (1 + present.var() / absent.var()) / 2
+    return abs(float(np.mean(present - absent))) / math.sqrt(variance)

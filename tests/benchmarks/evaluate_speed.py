@@ -42,7 +42,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 def read(folder):
     return sorted(map(pydicom.dcmread, pathlib.Path(folder).iterdir()), key=lambda s: float(s.ImagePositionPatient[2]))
 def hu(image):
-    return (image.pixel_array * float(image.RescaleSlope) + float(image.RescaleIntercept)).clip(-160, 240)
+    return (image.pixel_array * float(image.RescaleSlope) + float(image.RescaleIntercept)).clip(-160, 240) + 160
 scores = []
 for test, reference in zip(read(sys.argv[1]), read(sys.argv[2])):
     a, b = hu(reference), hu(test)

@@ -9,7 +9,9 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import ldctkit
 from ldctkit import LdctkitError, UsageError, evaluate
+from ldctkit.evaluation.export import as_json
 from ldctkit.evaluation.wording import caveats
+from ldctkit.methods.denoising import Denoise
 from tests.support.methods import TOY
 from tests.support.scans import PIXEL_MM, clean_body, ct_noise, save
 
@@ -132,6 +134,20 @@ def test_a_denoised_series_is_named_after_its_method(tmp_path):
 def test_a_request_that_cannot_be_met_says_why(scans, options, error, named):
     with pytest.raises(error, match=named):
         evaluate(scans / "low", **options)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("body", [False, True])
+@pytest.mark.parametrize(
+    "hu",
+    [np.full((2, 64, 64), -1000), np.zeros((2, 64, 64)), ct_noise((16, 16), 20), ct_noise((2, 17, 301), 20)],
+    ids=["all padding", "constant", "tiny", "narrow"],
+)
+def test_what_cannot_be_measured_is_left_out_with_its_reason(tmp_path, hu, body):
+    folder, probes = save(tmp_path, hu), (Denoise.create(TOY, device="cpu"),)
+    document = as_json(evaluate(folder, input=folder, body=body, probes=probes))
+    assert {"niqe", "nps", "anatomy", "probe"} <= document["series"][0]["missing"].keys()
+    assert any(note.startswith("Not measured: niqe") for note in document["notes"])
 
 
 def test_no_pixels_are_kept_as_slices_go_by(tmp_path, monkeypatch):

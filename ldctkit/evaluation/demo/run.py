@@ -44,7 +44,7 @@ def run_demo(folder: Path, *, device: str = "auto", progress: Progress = silent)
             progress=progress,
         )
         progress("drawing", 0, 1)
-        titles = {"input": f"{DOSE:.0%} dose", "test": "Denoised with F2N", "reference": "Routine dose"}
+        titles = {"input": f"Simulated {DOSE:.0%} dose", "test": "Denoised with F2N", "reference": "Routine dose"}
         save_before_and_after(evaluation.results[0], titles, scratch / PICTURE)
         write_report(evaluation, scratch / REPORT)
     return evaluation

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ldctkit.evaluation.catalogue import METRICS
+from ldctkit.evaluation.catalogue import BIAS_KEYS, METRICS
+from ldctkit.evaluation.findings import MOST_ANATOMY_PERCENT
 from ldctkit.evaluation.report.pictures import data_uri
 from ldctkit.evaluation.results import CaseResult, Probe
 from ldctkit.evaluation.roi import slice_numbers
@@ -21,6 +22,11 @@ _TEST_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9
 _BASELINE_COLOURS = {"input": "#8a94a3", "reference": "#1b2430"}
 _LESION_COLOURS = ("#5e3c99", "#e08214", "#1b7837")
 _ALONG_Z = ("psnr", "ssim", "noise_hu", "bias_soft_tissue_hu", "anatomy_removed_percent", "niqe", "tssim", "cnr")
+_LEVELS = {  # zero and the tolerances keep an axis from magnifying what does not matter
+    "noise_hu": (0.0,),
+    "anatomy_removed_percent": (0.0, MOST_ANATOMY_PERCENT),
+    **{key: (-tissue.tolerance_hu, 0.0, tissue.tolerance_hu) for tissue, key in BIAS_KEYS.items()},
+}
 _FREQUENCY = "Spatial frequency (1/mm)"
 _STYLE: dict[Any, Any] = {
     "font.size": 10,
@@ -83,8 +89,7 @@ def _along_z(result: CaseResult, window: Window, colours: dict[str, str]) -> Ite
         }
         if lines:
             caption = f"{window}. {pooled}" if metric.windowed else pooled
-            levels = (0,) if metric.group in ("noise", "bias", "anatomy") else ()
-            yield _plot(metric.title, caption, axis, metric.heading, lines, colours, levels)
+            yield _plot(metric.title, caption, axis, metric.heading, lines, colours, _LEVELS.get(metric.key, ()))
 
 
 def _spectra(result: CaseResult, colours: dict[str, str]) -> Iterator[Plot]:

@@ -1,0 +1,36 @@
+import pytest
+from PIL import Image
+
+from ldctkit import evaluate
+from ldctkit.cli.app import run
+from tests.support.exports import files_in, validator_errors
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo") / "new"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("socket.socket.connect", lambda *_: pytest.fail("the demo went online"))
+        assert run(["demo", str(folder), "--device", "cpu"]) == 0
+    return folder
+
+
+def test_the_demo_lowers_the_dose_and_wins_quality_back(demo):
+    folders = {"input": demo / "low-dose", "reference": demo / "routine-dose"}
+    scores = evaluate(demo / "denoised", **folders, metrics="psnr,noise,bias").scores
+    assert scores["input"]["noise_hu"].mean / scores["reference"]["noise_hu"].mean == pytest.approx(2, rel=0.15)
+    assert scores["f2n"]["psnr"].mean > scores["input"]["psnr"].mean + 3
+    assert abs(scores["f2n"]["bias_soft_tissue_hu"].mean) < 1
+
+
+def test_the_demo_ends_with_a_picture_and_a_report(demo):
+    report = (demo / "report.html").read_text("utf-8")
+    assert "Inserted lesions, through f2n" in report
+    assert 'class="warning"' not in report
+    assert Image.open(demo / "before-after.png").width > 3 * 512
+    assert len(list(demo.iterdir())) == 6
+
+
+def test_its_images_are_valid_dicom(demo):
+    for series in ("routine-dose", "low-dose", "denoised"):
+        assert not validator_errors(files_in(demo / series)[0])
