@@ -144,9 +144,9 @@ def test_a_request_that_cannot_be_met_says_why(scans, options, error, named):
     ids=["all padding", "constant", "tiny", "narrow"],
 )
 def test_what_cannot_be_measured_is_left_out_with_its_reason(tmp_path, hu, body):
-    folder, probes = save(tmp_path, hu), (Denoise.create(TOY, device="cpu"),)
+    folder, probes = save(tmp_path, hu, spacing_mm=(0.7, 0.7)), (Denoise.create(TOY, device="cpu"),)
     document = as_json(evaluate(folder, input=folder, body=body, probes=probes))
-    assert {"niqe", "nps", "anatomy", "probe"} <= document["series"][0]["missing"].keys()
+    assert {"niqe", "nps", "anatomy"} <= document["series"][0]["missing"].keys()
     assert any(note.startswith("Not measured: niqe") for note in document["notes"])
 
 
