@@ -11,11 +11,10 @@ from ldctkit.kernels import map_in_threads
 from ldctkit.physics import noise_models
 from ldctkit.physics.draws import SlabDraws, generator
 from ldctkit.physics.exposure import Exposure
-from ldctkit.physics.noise_estimation import estimate_noise, flat_blocks
+from ldctkit.physics.noise_estimation import estimate_noise
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.projector import Grid
 from ldctkit.physics.stack_noise import LEAST_NOISE_HU, SAMPLED_SLICES
-
 
 
 class _Simulator:
@@ -63,8 +62,8 @@ class Insertion(_Simulator):
             added = exposure.scaled_to(present, self._noise_hu, hu)
         else:
             assert self._dose
-            scale = flat_blocks(hu, padding, exposure.pixel_variance(present)).sigma(self._spectrum)
-            added = (exposure.ray_variance(self._dose) - present) * np.float32(scale**2)
+            scale = noise_models.present_variance(exposure, hu, padding, self._spectrum)
+            added = (exposure.ray_variance(self._dose) - present) * np.float32(scale)
         return hu + noise_models.reconstructed_noise(exposure, added, self._spectrum, self._draws(index))
 
 

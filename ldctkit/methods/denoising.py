@@ -67,8 +67,7 @@ class Denoise:
     def settings(self) -> str:
         self._method()
         words = [f"method={self.spec.name}", f"strength={self.strength:g}", *changed_options(self.options)]
-        if self.weights:
-            words.append(f"weights={_short_hash(self.weights.read_bytes())}")
+        words += self._file_hashes()
         for info in describe_options(self.spec.options):
             if info.private and (value := getattr(self.options, info.name)) != info.default:
                 words.append(f"{info.name}=#{_short_hash(str(value).encode())}")
@@ -77,9 +76,15 @@ class Denoise:
     def prepare(self, stack: Stack, progress: Progress) -> "PreparedDenoise":
         return PreparedDenoise(self._method().prepare(stack, progress), self.strength, len(stack))
 
+    def _file_hashes(self) -> list[str]:
+        """Of the weights, and of any file that an option names."""
+        paths = {"weights": self.weights, **vars(self.options)}
+        files = {name: path for name, path in paths.items() if isinstance(path, Path) and path.is_file()}
+        return [f"{name}={_short_hash(path.read_bytes())}" for name, path in files.items()]
+
     def _method(self) -> Method:
         runtime = Runtime(resolve_device(self.device), self.seed, self.weights)
-        return _load(self.spec.factory, self.options, runtime)
+        return _load(self.spec.factory, self.options, runtime, tuple(self._file_hashes()))
 
 
 class PreparedDenoise:
@@ -119,7 +124,8 @@ def blend(hu: FloatArray, padding: BoolArray, denoised: FloatArray, strength: fl
 
 
 @lru_cache(maxsize=2)
-def _load(factory: str, options: Any, runtime: Runtime) -> Method:
+def _load(factory: str, options: Any, runtime: Runtime, file_hashes: tuple[str, ...]) -> Method:
+    """The hashes make a file that changed load anew."""
     return pkgutil.resolve_name(factory)(options, runtime)
 
 

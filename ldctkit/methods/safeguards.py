@@ -9,7 +9,7 @@ Images = TypeVar("Images", bound=Any)
 NOISE_LEFT = 0.25
 """The share of the noise that methods aim to leave, as a full dose does of a quarter dose's. It keeps the texture."""
 
-_LAGS = (1, 2, 3)  # a [1, 2, 1] filter at each; together, nearly a Gaussian of 2.6 pixels
+_LAGS = (1, 1, 2, 2)  # a [1, 2, 1] filter at each; together, nearly a Gaussian of 2.2 pixels
 BLUR_REACH = sum(_LAGS)
 _METAL_FROM_HU, METAL_HU = 2000.0, 2500.0
 

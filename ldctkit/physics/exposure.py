@@ -70,17 +70,18 @@ def _coarseness(grid: Grid) -> int:
 
 def _whole_body(hu: FloatArray, padding: BoolArray, grid: Grid) -> tuple[FloatArray, Grid]:
     """A small image of density relative to water, continued past the edge of the field of view."""
-    from scipy import ndimage
-
     factor = _coarseness(grid)
     spacing_mm = (grid.spacing_mm[0] * factor, grid.spacing_mm[1] * factor)
     margins = [(min(int(_UNSEEN_BODY_MM / step) + 1, _COARSE_SIDE),) * 2 for step in spacing_mm]
     density = np.pad(np.maximum(_block_means(hu, factor) / 1000 + 1, 0), margins)
     unseen = np.pad(_block_means(padding, factor) > 0, margins, constant_values=True)
-    if not unseen.all():
-        distance_mm, nearest = ndimage.distance_transform_edt(unseen, spacing_mm, return_indices=True)
-        continued = np.minimum(density[tuple(nearest)], 1) * np.maximum(1 - distance_mm / _UNSEEN_BODY_MM, 0)
-        density = np.where(unseen, np.maximum(density, continued), density)
+    # Tissue spreads outwards pixel by pixel, and thins as it goes.
+    spread, thinning = np.minimum(density, 1) * ~unseen, max(spacing_mm) / _UNSEEN_BODY_MM
+    for _ in range(margins[0][0]):
+        rim = np.pad(spread, 1)
+        nearby = np.maximum(np.maximum(rim[:-2, 1:-1], rim[2:, 1:-1]), np.maximum(rim[1:-1, :-2], rim[1:-1, 2:]))
+        spread = np.where(unseen, np.maximum(spread, nearby - thinning), spread)
+    density = np.maximum(density, spread)
     return density.astype(np.float32), Grid((density.shape[0], density.shape[1]), spacing_mm)
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import FloatArray
+from ldctkit.io.stack import BoolArray, FloatArray
 from ldctkit.physics.exposure import Exposure
-from ldctkit.physics.noise_estimation import POISSON_OFFSET_HU
+from ldctkit.physics.noise_estimation import POISSON_OFFSET_HU, flat_blocks
 from ldctkit.physics.noise_spectrum import HIGHEST_FREQUENCY, NoiseSpectrum
 from ldctkit.physics.projector import Beam, Grid, project, reconstruct
 
@@ -38,6 +38,11 @@ def reconstructed_noise(
         return np.sqrt(power * beam.views / (np.pi * per_mm * beam.pitch_mm))
 
     return reconstruct(draws * exposure.resampled(np.sqrt(ray_variance), beam), grid, beam, window)
+
+
+def present_variance(exposure: Exposure, hu: FloatArray, padding: BoolArray, spectrum: NoiseSpectrum) -> float:
+    """The factor on `exposure.ray_variance` that gives the noise which the slice has."""
+    return flat_blocks(hu, padding, exposure.pixel_variance(exposure.ray_variance())).sigma(spectrum) ** 2
 
 
 def poisson_gaussian(hu: FloatArray, dose: float, gaussian_sigma: float, random: np.random.Generator) -> FloatArray:

@@ -92,14 +92,12 @@ def reconstruct(
     window: Callable[[NDArray[np.floating]], NDArray[np.floating]] | None = None,
 ) -> FloatArray:
     """Filtered back-projection. The `window` of the ramp filter takes cycles a mm."""
-    from scipy import fft
-
-    length = fft.next_fast_len(2 * beam.detectors, real=True)
+    length = min(odd << (2 * beam.detectors // odd).bit_length() for odd in (1, 3, 5, 9))  # a size that FFTs like
     response = ramp_filter(length, beam.pitch_mm) * np.pi * _OVERSAMPLING
     if window:
         response *= window(np.fft.rfftfreq(length, beam.pitch_mm))
     fine = Beam(beam.views, (beam.detectors - 1) * _OVERSAMPLING + 1, beam.pitch_mm / _OVERSAMPLING)
-    filtered = fft.irfft(fft.rfft(sinogram, length) * response.astype(np.float32), length * _OVERSAMPLING)
+    filtered = np.fft.irfft(np.fft.rfft(sinogram, length) * response.astype(np.float32), length * _OVERSAMPLING)
     return back_project(filtered[:, : fine.detectors], grid, fine)
 
 

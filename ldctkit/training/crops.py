@@ -10,17 +10,12 @@ from torch import Tensor
 from ldctkit.io.stack import FloatArray
 from ldctkit.methods.learned.network import NoiseLevels
 from ldctkit.methods.learned.plan import TrainingSlice
-from ldctkit.physics.lesions import lesion_profile
-from ldctkit.training.pairs import Pair, log_uniform, make_pair
+from ldctkit.methods.objective import log_uniform, random_lesions
+from ldctkit.training.pairs import Pair, make_pair
 
 _POOL = 96  # pairs in memory, however large the data
 _BATCHES_A_NEW_PAIR = 12
 _ON_BODY_SHARE = 0.9
-_MOST_LESIONS = 3
-_LESION_RADII_PX = (0.8, 8.0)
-_LESION_SIGNAL_TO_NOISE = (4.5, 30.0)  # contrast x sqrt(area) / sigma; fainter ones would teach it to keep noise
-_MOST_CONTRAST_HU = 700.0
-_LESION_WEIGHT, _SMALL_LESION_PX = 4.0, 3.0  # the smaller a lesion, the more its pixels count
 
 
 @dataclass(frozen=True)
@@ -59,10 +54,9 @@ def crop_batch(pairs: Sequence[Pair], side: int, device: str, random: np.random.
     """One crop of each pair."""
     images = np.zeros((4, len(pairs), 1, side, side), np.float32)
     rows = []
-    for pair, (noisy, target, lesions, weights) in zip(pairs, images[:, :, 0].swapaxes(0, 1), strict=True):
-        noisy[:], target[:] = _crop(pair, side, random)
-        for _ in range(random.integers(_MOST_LESIONS + 1)):
-            _insert_lesion(lesions, weights, target, pair.noise[0], random)
+    for pair, image in zip(pairs, images[:, :, 0].swapaxes(0, 1), strict=True):
+        image[:2] = _crop(pair, side, random)
+        image[2:] = random_lesions(image[1], pair.noise[0], random)
         rows.append([pair.noise[0] * log_uniform((0.9, 1.1), random), *pair.noise[1:]])
     images[:2] += images[2]
     return Batch(NoiseLevels.from_rows(rows, device), *torch.from_numpy(images).to(device))
@@ -80,24 +74,3 @@ def _crop(pair: Pair, side: int, random: np.random.Generator) -> FloatArray:
     turn = random.integers(8)
     both = both[:, :: -1 if turn & 1 else 1, :: -1 if turn & 2 else 1]
     return both.swapaxes(1, 2) if turn & 4 else both
-
-
-def _insert_lesion(
-    lesions: FloatArray, weights: FloatArray, target: FloatArray, sigma_hu: float, random: np.random.Generator
-) -> None:
-    row, column = random.uniform(4, len(target) - 5, 2).tolist()
-    around_hu = target[int(row) - 2 : int(row) + 3, int(column) - 2 : int(column) + 3].mean()
-    if around_hu < -950:
-        return
-    radius, stretch = log_uniform(_LESION_RADII_PX, random), log_uniform((1, 1.5), random)
-    profile = lesion_profile(
-        (len(target), len(target)),
-        (row, column),
-        (radius * stretch, radius / stretch),
-        angle_rad=random.uniform(0, np.pi),
-        edge_px=log_uniform((0.3, 2.5), random),
-    )
-    size_hu = min(log_uniform(_LESION_SIGNAL_TO_NOISE, random) * sigma_hu / (1.77 * radius), _MOST_CONTRAST_HU)
-    is_dark = random.random() < 0.4 and around_hu - size_hu > -900
-    lesions += profile * (-size_hu if is_dark else size_hu)
-    np.maximum(weights, profile * (_LESION_WEIGHT * (1 + _SMALL_LESION_PX / radius)), out=weights)

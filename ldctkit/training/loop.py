@@ -13,8 +13,8 @@ from ldctkit.methods.learned.network import DenoisingNetwork
 from ldctkit.methods.learned.storage import arrays_of, load_arrays
 from ldctkit.training.checkpoint import Stage
 from ldctkit.training.crops import Batch, CropSampler
-from ldctkit.training.objective import loss_of, validate
 from ldctkit.training.optimiser import Optimiser
+from ldctkit.training.scoring import loss_of, validate
 
 _BATCH = 16
 _LEARNING_RATE, _FINE_TUNING_RATE = 4e-3, 5e-4

@@ -10,6 +10,7 @@ from torch.nn import functional
 from ldctkit.io.stack import AIR_HU, BoolArray, FloatArray
 from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, NoiseLevels
 from ldctkit.methods.learned.plan import TrainingSlice
+from ldctkit.methods.objective import log_uniform
 from ldctkit.methods.safeguards import NOISE_LEFT
 from ldctkit.physics.exposure import Exposure
 from ldctkit.physics.noise_estimation import NoiseEstimate, estimate_noise
@@ -54,10 +55,6 @@ def make_pair(item: TrainingSlice, side: int, random: np.random.Generator) -> Pa
     )
     body = np.argwhere(target[::_PLACE_STEP, ::_PLACE_STEP] > -880) * _PLACE_STEP
     return Pair(noisy, target, NoiseLevels.row(max(estimate.sigma_hu, 1.0), estimate), body)
-
-
-def log_uniform(limits: tuple[float, float], random: np.random.Generator) -> float:
-    return limits[0] * (limits[1] / limits[0]) ** random.random()
 
 
 def _zoomed(

@@ -15,7 +15,7 @@ from ldctkit.progress import Progress
 from ldctkit.training.checkpoint import Checkpoint, Stage
 from ldctkit.training.crops import CropSampler
 from ldctkit.training.loop import Budget, Loop
-from ldctkit.training.objective import validation_batches
+from ldctkit.training.scoring import validation_batches
 from ldctkit.weights.model_file import Model, Validation
 
 _STEPS_A_SECOND = 2  # a low guess, only to keep validation short in very short runs

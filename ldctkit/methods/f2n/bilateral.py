@@ -23,7 +23,9 @@ def plain_bilateral(images: Tensor, sigmas: Tensor) -> Tensor:
     differences = neighbours - images[..., None, None]
     offsets = torch.arange(-RADIUS, RADIUS + 1, dtype=images.dtype, device=images.device)
     sigma_r, sigma_x, sigma_y = sigmas[..., None, None].unbind(1)
-    weights = torch.exp(-((differences / sigma_r) ** 2 + (offsets / sigma_x) ** 2 + (offsets[:, None] / sigma_y) ** 2) / 2)
+    weights = torch.exp(
+        -((differences / sigma_r) ** 2 + (offsets / sigma_x) ** 2 + (offsets[:, None] / sigma_y) ** 2) / 2
+    )
     return images + (weights * differences).sum(dim=(-2, -1)) / weights.sum(dim=(-2, -1))
 
 

@@ -1,57 +1,73 @@
-"""What a fit sees: crops of the series in units of its noise, and the same crops made noisier."""
+"""What a fit sees: crops of the series, as they are and made noisier."""
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ldctkit.io.stack import Chunk, FloatArray
+from ldctkit.io.stack import BoolArray, Chunk, FloatArray
+from ldctkit.kernels import map_in_threads
 from ldctkit.methods.f2n.predictor import PATCH, TILE
-from ldctkit.physics.noise_estimation import flat_blocks
+from ldctkit.methods.objective import random_lesions
+from ldctkit.methods.safeguards import NOISE_LEFT
+from ldctkit.physics.exposure import Exposure
+from ldctkit.physics.noise_models import noise_beam, present_variance, reconstructed_noise
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
+from ldctkit.physics.projector import Grid
 
-_CROPS = 192
-_NOISE_SIDE = 256
+_MOST_SLICES = 6
 _ON_BODY_SHARE = 0.9
 
 
-@dataclass(frozen=True)
 class Crops:
-    images: FloatArray
-    """(crops, rows, columns), HU over `levels`."""
-    levels: FloatArray
-    """The noise of each crop's slice, in HU."""
-    local: FloatArray
-    """The noise of each crop itself, over `levels`."""
-
-
-def cut_crops(sample: Chunk, sigma_hu: FloatArray, spectrum: NoiseSpectrum, random: np.random.Generator) -> Crops:
-    """Mostly on the body. Their sides are multiples of 4, so that their views can be shuffled."""
-    shape = np.array(sample.hu.shape[1:])
-    size = np.minimum(shape // 4 * 4, PATCH * TILE)
-    inside = ~sample.padding[:, ::PATCH, ::PATCH]
-    anywhere = np.argwhere(inside | ~inside.any())
-    body = np.argwhere(inside & (sample.hu[:, ::PATCH, ::PATCH] > -880))
-    images, slices, local = [], [], []
-    for _ in range(int(np.clip(4 * sample.hu.size // size.prod(), 8, _CROPS))):
-        places = body if len(body) and random.random() < _ON_BODY_SHARE else anywhere
-        place, *middle = places[random.integers(len(places))]
-        top, left = np.clip(np.multiply(middle, PATCH) + random.integers(PATCH, size=2) - size // 2, 0, shape - size)
-        where = (place, slice(top, top + size[0]), slice(left, left + size[1]))
-        images.append(sample.hu[where] / sigma_hu[place])
-        slices.append(place)
-        local.append(flat_blocks(sample.hu[where], sample.padding[where]).sigma(spectrum) / sigma_hu[place])
-    return Crops(np.stack(images), sigma_hu[slices], np.array(local, np.float32))
-
-
-class NoiseSource:
-    """Noise of variance 1 with the series' spectrum."""
-
-    def __init__(self, spectrum: NoiseSpectrum, random: np.random.Generator) -> None:
-        shape = (_NOISE_SIDE, _NOISE_SIDE)
-        white = random.standard_normal((4, *shape), np.float32)
-        self._fields = np.fft.irfft2(np.fft.rfft2(white) * np.sqrt(spectrum.on_grid(shape)).astype(np.float32))
+    def __init__(
+        self, sample: Chunk, sigma_hu: FloatArray, spectrum: NoiseSpectrum, grid: Grid, random: np.random.Generator
+    ) -> None:
+        count = min(len(sigma_hu), _MOST_SLICES)
+        chosen = (2 * np.arange(count) + 1) * len(sigma_hu) // (2 * count)
+        self._hu, self._sigma_hu, padding = sample.hu[chosen], sigma_hu[chosen], sample.padding[chosen]
         self._random = random
 
-    def draw(self, count: int, rows: int, columns: int) -> FloatArray:
-        corners = self._random.integers([len(self._fields), _NOISE_SIDE - rows, _NOISE_SIDE - columns], size=(count, 3))
-        return np.stack([self._fields[field, top : top + rows, left : left + columns] for field, top, left in corners])
+        def like_its_own(hu: FloatArray, outside: BoolArray, random: np.random.Generator) -> FloatArray:
+            exposure = Exposure.of(hu, outside, grid)
+            variance = exposure.ray_variance() * np.float32(present_variance(exposure, hu, outside, spectrum))
+            draws = random.standard_normal(noise_beam(grid, spectrum).shape, np.float32)
+            return reconstructed_noise(exposure, variance, spectrum, draws) * ~outside
+
+        self.noise = np.stack(map_in_threads(like_its_own, self._hu, padding, random.spawn(count)))
+        """Simulated for each slice, with the size, texture and streaks of its own."""
+        self._size = np.minimum(np.array(grid.shape) // 4 * 4, PATCH * TILE)  # so that the views can be shuffled
+        inside = ~padding[:, ::PATCH, ::PATCH]
+        self._anywhere = np.argwhere(inside | ~inside.any())
+        self._body = np.argwhere(inside & (self._hu[:, ::PATCH, ::PATCH] > -880))
+
+    def plain(self, count: int) -> tuple[FloatArray, FloatArray]:
+        """Crops, and the noise of each as (crops, 1, 1); all in HU."""
+        places = self._places(count)
+        return self._cut(self._hu, places), self._sigma_hu[places[:, 0], None, None]
+
+    def noisier(self, count: int) -> tuple[FloatArray, ...]:
+        """Crops with lesions at a quarter of their dose, their noise, their targets, and the lesions' weights.
+
+        The target is the crop as it is, so the best filter is the one that leaves a quarter of the noise.
+        """
+        places = self._places(count)
+        hu, noise = self._cut(self._hu, places), self._cut(self.noise, places)
+        noise *= self._random.choice(np.array([-1, 1], np.float32), (count, 1, 1)) * math.sqrt(1 / NOISE_LEFT - 1)
+        sigma_hu = self._sigma_hu[places[:, 0], None, None] / math.sqrt(NOISE_LEFT)
+        lesions = [random_lesions(*pair, self._random) for pair in zip(hu, sigma_hu.ravel().tolist(), strict=True)]
+        added, weights = np.stack(lesions, axis=1)
+        return hu + added + noise, sigma_hu, hu + added, weights
+
+    def _places(self, count: int) -> NDArray[np.intp]:
+        """The slice, top and left of each crop; mostly on the body."""
+        on_body = self._random.binomial(count, _ON_BODY_SHARE) if len(self._body) else 0
+        shares = ((self._body, on_body), (self._anywhere, count - on_body))
+        places = np.vstack([among[self._random.integers(max(len(among), 1), size=size)] for among, size in shares])
+        corners = places[:, 1:] * PATCH + self._random.integers(PATCH, size=(count, 2)) - self._size // 2
+        places[:, 1:] = corners.clip(0, self._hu.shape[1:] - self._size)
+        return places
+
+    def _cut(self, images: FloatArray, places: NDArray[np.intp]) -> FloatArray:
+        rows, columns = self._size
+        return np.stack([images[index, top : top + rows, left : left + columns] for index, top, left in places])

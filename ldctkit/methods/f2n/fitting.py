@@ -1,6 +1,7 @@
 """Fit the filter to noisy images alone."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -8,38 +9,45 @@ from torch import Tensor, nn
 
 from ldctkit.io.stack import Chunk, FloatArray
 from ldctkit.methods.f2n import PAPER_STEPS, STEPS, Options
-from ldctkit.methods.f2n.crops import NoiseSource, cut_crops
-from ldctkit.methods.f2n.loss import edges, local_shuffle, reconstruction_loss, views
+from ldctkit.methods.f2n.crops import Crops
+from ldctkit.methods.f2n.loss import balanced_edge_weight, edges, local_shuffle, reconstruction_loss, views
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
-from ldctkit.methods.safeguards import blur
+from ldctkit.methods.objective import weighted_error
+from ldctkit.methods.protocol import Runtime
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
+from ldctkit.physics.projector import Grid
 from ldctkit.progress import Progress
+
+APPLIED_SHARE = 0.9
+"""Of the filter's change. The rest keeps the noise's natural texture where the filter would leave a flat patch."""
 
 _PAPER_CROPS, _NOISIER_CROPS = 2, 8
 _LEARNING_RATE = 0.03
-_EDGE_BALANCE = 1.0
 _PAPER_WEIGHT = 0.05
-_ADDED = 1.0  # the added noise, over that which is there
 
 
 class Fit:
     """One fit, on the slices of `sample`, whose noise is `sigma_hu`."""
 
     def __init__(
-        self, options: Options, sample: Chunk, sigma_hu: FloatArray, spectrum: NoiseSpectrum, device: str, seed: int
+        self,
+        options: Options,
+        sample: Chunk,
+        sigma_hu: FloatArray,
+        spectrum: NoiseSpectrum,
+        grid: Grid,
+        runtime: Runtime,
     ) -> None:
-        self._options, self._device = options, device
-        self._random = np.random.default_rng(seed)
+        self._options, self._device = options, runtime.device
+        random = np.random.default_rng(runtime.seed)
+        self.model = _initialised(AttentionGuidedFilter(options.stages, options.attention), random).to(self._device)
+        self._crops = Crops(sample, sigma_hu, spectrum, grid, random)
+        rows, columns = (side // 4 * 4 for side in grid.shape)
+        self._whole = sample.hu[:, :rows, :columns], sigma_hu[:, None, None]
         self._is_papers = options.edge_weight is not None
-        self._noise = NoiseSource(spectrum, self._random)
-        self.edge_weight = options.edge_weight if options.edge_weight is not None else self._balanced_edge_weight()
-        self.model = _initialised(AttentionGuidedFilter(options.stages, options.attention), self._random).to(device)
-        crops = cut_crops(sample, sigma_hu, spectrum, self._random)
-        self._images, self._levels, self._local = map(self._tensor, (crops.images, crops.levels, crops.local))
-        if self._is_papers and options.fit == "slice":
-            rows, columns = (side // 4 * 4 for side in sample.hu.shape[1:])
-            self._images = self._tensor(sample.hu[:, :rows, :columns] / sigma_hu[:, None, None])
-            self._levels = self._tensor(sigma_hu)
+        self.edge_weight = options.edge_weight or 0.0
+        if not self._is_papers:
+            self.edge_weight = balanced_edge_weight(torch.from_numpy(self._crops.noise[:, :rows, :columns][:2]))
 
     def run(self, progress: Progress) -> None:
         steps = self._options.steps or (PAPER_STEPS if self._is_papers else STEPS)
@@ -47,41 +55,33 @@ class Fit:
         rate = _LEARNING_RATE * min(1, math.sqrt(STEPS / steps))
         for step in range(steps):
             progress("fitting", step, steps)
-            adam.step(self._loss(), rate * min((step + 1) / 4, 1, 1.5 * (1 - step / steps)))
+            loss = self._papers_loss_alone() if self._is_papers else self._loss()
+            adam.step(loss, rate * min((step + 1) / 4, 1, 1.5 * (1 - step / steps)))
         self.model.requires_grad_(False)
 
     def _loss(self) -> Tensor:
-        own = 0 if self._is_papers else _NOISIER_CROPS
-        count = min(_PAPER_CROPS + _NOISIER_CROPS, len(self._images))
-        chosen = self._random.permutation(len(self._images))[:count]
-        images, levels = self._images[chosen], self._levels[chosen]
-        plain = count if self._is_papers else _PAPER_CROPS
-        if not own:
-            return self._papers_loss(images, self.model(images, levels)[0], levels)
-        # Recorrupted-to-recorrupted (Pang et al. 2021): y + a n and y - n / a have independent noise, if n is like y's.
-        noise = self._tensor(self._noise.draw(*images[plain:].shape)) * self._local[chosen[plain:], None, None]
-        scale = math.hypot(1, _ADDED)
-        noisier, target = (images[plain:] + _ADDED * noise) / scale, (images[plain:] - noise / _ADDED) / scale
-        filtered, _ = self.model(torch.cat([images[:plain], noisier]), torch.cat([levels[:plain], levels[plain:] * scale]))
-        error = filtered[plain:] - target
-        hu = images[plain:] * levels[plain:, None, None]
-        weights = (1.5 - (blur(hu) - 40).abs() / 400).clamp(0.3, 1)
-        noisier_loss = (weights * (error - blur(error)).square()).mean()
-        return noisier_loss + _PAPER_WEIGHT * self._papers_loss(images[:plain], filtered[:plain], levels[:plain])
+        hu, plain_sigma_hu = self._tensors(self._crops.plain(_PAPER_CROPS))
+        noisy, sigma_hu, target, weights = self._tensors(self._crops.noisier(_NOISIER_CROPS))
+        levels = torch.cat([plain_sigma_hu, sigma_hu])
+        images = torch.cat([hu, noisy]) / levels
+        plain, filtered = self.model(images, levels)[0].split([_PAPER_CROPS, _NOISIER_CROPS])
+        error = weighted_error(noisy, APPLIED_SHARE * (noisy - filtered * sigma_hu), target, weights, sigma_hu)
+        return error + _PAPER_WEIGHT * self._papers_loss(images[:_PAPER_CROPS], plain, plain_sigma_hu)
+
+    def _papers_loss_alone(self) -> Tensor:
+        arrays = self._whole if self._options.fit == "slice" else self._crops.plain(_PAPER_CROPS + _NOISIER_CROPS)
+        hu, levels = self._tensors(arrays)
+        return self._papers_loss(hu / levels, self.model(hu / levels, levels)[0], levels)
 
     def _papers_loss(self, images: Tensor, filtered: Tensor, levels: Tensor) -> Tensor:
         halves = views(images).flatten(0, 1)
-        filtered_views, _ = self.model(local_shuffle(halves) if self._options.shuffle else halves, levels.repeat(2))
+        shuffled = local_shuffle(halves) if self._options.shuffle else halves
+        filtered_views = self.model(shuffled, torch.cat([levels, levels]))[0].unflatten(0, (2, -1))
         edge_loss = (edges(images) - edges(filtered)).abs().mean()
-        return reconstruction_loss(filtered_views.unflatten(0, (2, -1)), filtered) + self.edge_weight * edge_loss
+        return reconstruction_loss(filtered_views, filtered) + self.edge_weight * edge_loss
 
-    def _balanced_edge_weight(self) -> float:
-        """The weight at which, on pure noise of this texture, leaving all of it costs as much as removing all."""
-        noise = torch.from_numpy(self._noise.draw(8, 64, 64))
-        return _EDGE_BALANCE * float(reconstruction_loss(views(noise), noise) / edges(noise).mean())
-
-    def _tensor(self, array: FloatArray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array, np.float32)).to(self._device)
+    def _tensors(self, arrays: Iterable[FloatArray]) -> list[Tensor]:
+        return [torch.from_numpy(array).to(self._device) for array in arrays]
 
 
 def _initialised(model: AttentionGuidedFilter, random: np.random.Generator) -> AttentionGuidedFilter:

@@ -44,6 +44,11 @@ def edges(images: Tensor) -> Tensor:
     return (narrow - wide).abs()
 
 
+def balanced_edge_weight(noise: Tensor) -> float:
+    """The weight at which, on pure noise, removing all of it costs as much as leaving all of it."""
+    return float(reconstruction_loss(views(noise), noise) / edges(noise).mean().clamp(min=1e-9))
+
+
 @cache
 def _blur_matrix(side: int, sigma: float) -> Tensor:
     distance = torch.arange(side) - torch.arange(_DOG_RADIUS, side - _DOG_RADIUS)[:, None]

@@ -10,9 +10,10 @@ from ldctkit.kernels import map_in_threads
 from ldctkit.methods.devices import one_torch_thread
 from ldctkit.methods.f2n import Options
 from ldctkit.methods.f2n.fitted import FittedFilter
-from ldctkit.methods.f2n.fitting import Fit
+from ldctkit.methods.f2n.fitting import APPLIED_SHARE, Fit
 from ldctkit.methods.protocol import Runtime
-from ldctkit.methods.safeguards import METAL_HU, NOISE_LEFT
+from ldctkit.methods.safeguards import METAL_HU
+from ldctkit.physics.projector import Grid
 from ldctkit.physics.stack_noise import LEAST_NOISE_HU, SAMPLED_SLICES, StackNoise
 from ldctkit.progress import Progress, silent
 
@@ -25,25 +26,27 @@ class F2N:
         progress("estimating noise", 0, 1)
         sample = stack.sample(SAMPLED_SLICES)
         noise = StackNoise.measure(stack.geometry, sample)
+        grid = Grid(stack.geometry.shape, stack.geometry.spacing_mm)
         text = f"noise estimate {noise.estimate.sigma_hu:.1f} HU"
         if self.options.fit == "slice" or noise.estimate.sigma_hu < LEAST_NOISE_HU:
-            return PreparedF2N(self, noise, None, Record(text))
-        fitted, edge_weight = self.fit(sample, noise, progress)
-        return PreparedF2N(self, noise, fitted, Record(f"{text}, edge weight {edge_weight:.0f}"))
+            return PreparedF2N(self, noise, grid, None, Record(text))
+        fitted, edge_weight = self.fit(sample, noise, grid, progress)
+        return PreparedF2N(self, noise, grid, fitted, Record(f"{text}, edge weight {edge_weight:.0f}"))
 
-    def fit(self, sample: Chunk, noise: StackNoise, progress: Progress) -> tuple[FittedFilter, float]:
+    def fit(self, sample: Chunk, noise: StackNoise, grid: Grid, progress: Progress) -> tuple[FittedFilter, float]:
         sigma_hu = noise.sigma_hu[list(sample.indices)].clip(LEAST_NOISE_HU)
         sample = replace(sample, hu=sample.hu.clip(max=METAL_HU))
         with one_torch_thread():
-            fit = Fit(self.options, sample, sigma_hu, noise.estimate.spectrum, self.runtime.device, self.runtime.seed)
+            fit = Fit(self.options, sample, sigma_hu, noise.estimate.spectrum, grid, self.runtime)
             fit.run(progress)
-        share = 1 - NOISE_LEFT if self.options.edge_weight is None else 1.0
+        share = APPLIED_SHARE if self.options.edge_weight is None else 1.0
         return FittedFilter(fit.model, share, self.runtime.device), fit.edge_weight
 
 
 class PreparedF2N:
-    def __init__(self, method: F2N, noise: StackNoise, fitted: FittedFilter | None, record: Record) -> None:
+    def __init__(self, method: F2N, noise: StackNoise, grid: Grid, fitted: FittedFilter | None, record: Record) -> None:
         self._method, self.noise, self.fitted, self.record = method, noise, fitted, record
+        self._grid = grid
 
     def apply(self, chunk: Chunk) -> FloatArray:
         each = map_in_threads if self._method.runtime.device == "cpu" else map
@@ -54,5 +57,7 @@ class PreparedF2N:
         sigma_hu = float(self.noise.sigma_hu[index])
         if min(sigma_hu, self.noise.estimate.sigma_hu) < LEAST_NOISE_HU:
             return hu
-        fitted = self.fitted or self._method.fit(Chunk((index,), hu[None], padding[None]), self.noise, silent)[0]
+        fitted = (
+            self.fitted or self._method.fit(Chunk((index,), hu[None], padding[None]), self.noise, self._grid, silent)[0]
+        )
         return fitted.denoise(hu, sigma_hu)

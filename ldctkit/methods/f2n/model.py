@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from ldctkit.methods.f2n.bilateral import bilateral
 from ldctkit.methods.f2n.predictor import SigmaPredictor
 
-_STARTS = {1: ((2.5, 1.5),), 2: ((2.2, 1.0), (0.9, 1.8))}
+_STARTS = {1: ((2.5, 1.5),), 2: ((5.0, 0.9), (0.7, 2.5))}
 
 
 class AttentionGuidedFilter(nn.Module):

@@ -50,7 +50,9 @@ class _PatchOffsets(nn.Module):
             cut = images.reshape(count, down, tile[0], PATCH, across, tile[1], PATCH).permute(3, 6, 0, 1, 4, 2, 5)
             centred, statistics = _describe(cut.reshape(PATCH, PATCH, count, -1), levels.view(count, 1))
         patterns = self.pixels(centred).abs()
-        tokens = functional.relu(self.embed(torch.cat([statistics, patterns], dim=1))).view(-1, tile[0] * tile[1], _WIDTH)
+        tokens = functional.relu(self.embed(torch.cat([statistics, patterns], dim=1))).view(
+            -1, tile[0] * tile[1], _WIDTH
+        )
         tokens = self.norm(self.sigma_attention(self.feature_attention(tokens))).flatten(0, 1)
         offsets = self.head(torch.cat([tokens * 0.3, statistics], dim=1))
         by_tile = offsets.view(count, down, across, *tile, 3).permute(0, 5, 1, 3, 2, 4)

@@ -8,18 +8,17 @@ from torch import Tensor
 
 from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, DenoisingNetwork, NoiseLevels
 from ldctkit.methods.learned.plan import TrainingSlice
+from ldctkit.methods.objective import WINDOW_HU, weighted_error
 from ldctkit.methods.safeguards import safe_to_remove
 from ldctkit.training.crops import Batch, crop_batch
 from ldctkit.training.pairs import make_pair
 from ldctkit.weights.model_file import Validation
 
-_WINDOW_HU = (-160.0, 240.0)
-_OUTSIDE_WINDOW_WEIGHT = 0.4
 _VALIDATION_PAIRS, _VALIDATION_BATCHES = 24, 8
 
 
 def loss_of(network: DenoisingNetwork, batch: Batch) -> Tensor:
-    return _loss(_denoised(network, batch.noisy, batch.noise), batch)
+    return _loss(_removed(network, batch.noisy, batch.noise), batch)
 
 
 def validation_batches(slices: Sequence[TrainingSlice], side: int, device: str, steps: float) -> list[Batch]:
@@ -34,29 +33,24 @@ def validation_batches(slices: Sequence[TrainingSlice], side: int, device: str, 
 def validate(network: DenoisingNetwork, batches: Sequence[Batch]) -> Validation:
     rows = []
     for batch in batches:
-        output = _denoised(network, batch.noisy, batch.noise)
-        response = output - _denoised(network, batch.noisy - batch.lesions, batch.noise)
+        removed, healthy = _removed(network, batch.noisy, batch.noise), batch.noisy - batch.lesions
+        output = batch.noisy - safe_to_remove(removed, batch.noisy)
+        response = output - healthy + safe_to_remove(_removed(network, healthy, batch.noise), healthy)
         errors = [
-            (image.clamp(*_WINDOW_HU) - batch.target.clamp(*_WINDOW_HU)).square() for image in (batch.noisy, output)
+            (image.clamp(*WINDOW_HU) - batch.target.clamp(*WINDOW_HU)).square() for image in (batch.noisy, output)
         ]
         kept, inserted = ((image * batch.lesions).sum(dim=(1, 2, 3)) for image in (response, batch.lesions))
         shares = (kept / inserted)[inserted > 0]
-        figures = [errors[0].mean(), errors[1].mean(), _loss(output, batch), shares.sum()]
+        figures = [errors[0].mean(), errors[1].mean(), _loss(removed, batch), shares.sum()]
         rows.append([*torch.stack(figures).tolist(), len(shares)])
     before, after, loss, kept_sum, lesions = np.mean(rows, axis=0).tolist()
-    input_psnr_db, psnr_db = (10 * np.log10(np.ptp(_WINDOW_HU) ** 2 / np.maximum([before, after], 1e-6))).tolist()
+    input_psnr_db, psnr_db = (10 * np.log10(np.ptp(WINDOW_HU) ** 2 / np.maximum([before, after], 1e-6))).tolist()
     return Validation(input_psnr_db, psnr_db, kept_sum / lesions if lesions else 1.0, loss)
 
 
-def _denoised(network: DenoisingNetwork, hu: Tensor, noise: NoiseLevels) -> Tensor:
-    return hu - safe_to_remove(network(hu.clamp(DARKEST_HU, BRIGHTEST_HU), noise).float(), hu)
+def _removed(network: DenoisingNetwork, hu: Tensor, noise: NoiseLevels) -> Tensor:
+    return network(hu.clamp(DARKEST_HU, BRIGHTEST_HU), noise).float()
 
 
-def _loss(output: Tensor, batch: Batch) -> Tensor:
-    """Squared error in units of the noise, so that every dose counts alike; more in soft tissue and in lesions."""
-    low, high = _WINDOW_HU
-    in_window = (torch.minimum(batch.target - low, high - batch.target) / 200 + 1).clamp(_OUTSIDE_WINDOW_WEIGHT, 1)
-    weights = in_window + batch.lesion_weights
-    # The target passes the safeguards too. Otherwise a network would learn to undo them, and faint lesions would fade.
-    target = batch.noisy - safe_to_remove(batch.noisy - batch.target, batch.noisy)
-    return (weights * ((output - target) / batch.noise.sigma_hu).square()).mean()
+def _loss(removed: Tensor, batch: Batch) -> Tensor:
+    return weighted_error(batch.noisy, removed, batch.target, batch.lesion_weights, batch.noise.sigma_hu)
