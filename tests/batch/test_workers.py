@@ -1,5 +1,6 @@
 from contextlib import closing
 
+import ldctkit
 from ldctkit.batch.executor import Worker
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.plan import plan
@@ -7,12 +8,13 @@ from ldctkit.batch.task import run_task
 from ldctkit.batch.workers import LocalWorkers
 from ldctkit.io.cores import usable_cores
 from ldctkit.io.destination import Destination
+from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.io.export import read_export
 from ldctkit.methods import devices
 from ldctkit.methods.denoising import Denoise
 from ldctkit.progress import silent
 from tests.support.command_line import toy
-from tests.support.exports import denoise_with_toy, small_series, snapshot
+from tests.support.exports import denoise_with_toy, noisy_hu, small_series, snapshot
 from tests.support.methods import TOY, describe_worker
 from tests.support.processes import events
 
@@ -43,3 +45,11 @@ def test_a_task_runs_on_its_workers_gpu(tmp_path, monkeypatch):
     (planned,) = plan(export.series, operation, export.root, destination, BatchOptions(), export.is_tree)
     assert run_task(planned.task, Worker(silent, gpu=1)).status == "done"
     assert [device for *_, device in events(tmp_path / "log", "prepare")] == ["cuda:1"]
+
+
+def test_jobs_change_no_byte_of_the_default_method(cli, tmp_path):
+    for seed in (0, 1):
+        write_synthetic_series(tmp_path / f"in/{seed}", noisy_hu(3, 256, 256, seed), description=str(seed))
+    assert cli("denoise", tmp_path / "in", tmp_path / "out", "--steps", 10, "--jobs", 2).returncode == 0
+    ldctkit.denoise(tmp_path / "in", tmp_path / "expected", steps=10)
+    assert snapshot(tmp_path / "out") == snapshot(tmp_path / "expected")
