@@ -62,25 +62,33 @@ class Loop:
         stage = self._stage
         started, saved_at = time.monotonic() - stage.seconds, -math.inf
         validated_at = used = budget.used(stage)
-        while used < 1 and len(stage.history) - stage.best_place <= _PATIENCE:
-            rate = min(1, (stage.steps + 1) / _WARM_UP_STEPS) * min(1, (1 - used) / _DECAY_SHARE)
-            self._step(sampler.batch(_BATCH), rate * (_FINE_TUNING_RATE if fine_tune else _LEARNING_RATE))
-            stage.seconds = time.monotonic() - started
-            used = budget.used(stage)
-            report(used, sum(self._losses[-50:]) / len(self._losses[-50:]))
-            if used - validated_at >= 1 / _VALIDATIONS and len(self._losses) >= _LEAST_STEPS_BETWEEN:
-                validated_at = used
-                self._validate()
-            if stage.seconds - saved_at > _SAVE_EVERY_S:
-                saved_at = stage.seconds
-                stage.tensors |= {"network": arrays_of(self._network), "average": arrays_of(self._average)}
-                stage.tensors["optimiser"] = self._optimiser.arrays()
-                save()
+        try:
+            while used < 1 and len(stage.history) - stage.best_place <= _PATIENCE:
+                rate = min(1, (stage.steps + 1) / _WARM_UP_STEPS) * min(1, (1 - used) / _DECAY_SHARE)
+                self._step(sampler.batch(_BATCH), rate * (_FINE_TUNING_RATE if fine_tune else _LEARNING_RATE))
+                stage.seconds = time.monotonic() - started
+                used = budget.used(stage)
+                report(used, sum(self._losses[-50:]) / len(self._losses[-50:]))
+                if used - validated_at >= 1 / _VALIDATIONS and len(self._losses) >= _LEAST_STEPS_BETWEEN:
+                    validated_at = used
+                    self._validate()
+                if stage.seconds - saved_at > _SAVE_EVERY_S:
+                    saved_at = stage.seconds
+                    self._note_state()
+                    save()
+        except KeyboardInterrupt:
+            self._note_state()
+            save()
+            raise
         if stage.steps > stage.history[-1][0]:
             self._validate()
         stage.ending = "finished" if used >= 1 else "stopped early"
         stage.tensors = {"best": stage.tensors["best"]}
         save()
+
+    def _note_state(self) -> None:
+        self._stage.tensors |= {"network": arrays_of(self._network), "average": arrays_of(self._average)}
+        self._stage.tensors["optimiser"] = self._optimiser.arrays()
 
     def _step(self, batch: Batch, learning_rate: float) -> None:
         self._losses.append(self._optimiser.step(lambda: loss_of(self._network, batch), learning_rate))

@@ -103,7 +103,6 @@ def _checkpoint(request: TrainingRequest, run: dict[str, str], announce: Callabl
             announce("there is no checkpoint to resume, so this run starts anew")
     if request.minutes or request.steps:
         checkpoint.minutes, checkpoint.steps = request.minutes, request.steps
-    checkpoint.save()  # an unwritable folder shows now, and not after the training
     return checkpoint
 
 

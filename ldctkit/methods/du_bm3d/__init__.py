@@ -7,7 +7,7 @@ from ldctkit.methods.options import option
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.weights.model_file import SHIPPED
 
-ARCHITECTURE = {"patch": 16, "window": 39, "group": 4, "stride": 12, "width": 32}
+ARCHITECTURE = {"patch": 16, "window": 39, "group": 8, "stride": 12, "width": 32}
 
 
 def _size(name: str, help: str, least: int, most: int) -> int | None:

@@ -41,7 +41,7 @@ class DuBm3d(DenoisingNetwork):
         context = torch.cat([level, context_features(in_noise_units, noise, hu.shape[-2:])], dim=1)
         context = context.movedim(1, -1).flatten(0, 2)
         at_once = _GROUPS_AT_ONCE.get(hu.device.type, _GROUPS_AT_ONCE_ELSEWHERE) * (4 if self.training else 1)
-        with torch.autocast(hu.device.type, enabled=False):
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
             groups = list(match_blocks(quantise(hu[:, 0]), self.patch, self.window, self.group, self.stride, at_once))
         aggregation = Aggregation(hu, self.patch)
         for starts in groups:

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+import torch
+
+import ldctkit
+from ldctkit.methods.f2n.model import AttentionGuidedFilter
+from tests.support.noise import noisy_body, rms
+
+
+def test_there_are_at_most_5000_parameters():
+    assert 1000 < sum(parameter.numel() for parameter in AttentionGuidedFilter(2, True).parameters()) <= 5000
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stages": 1},
+        {"attention": False},
+        {"shuffle": False},
+        {"fit": "slice"},
+        {"edge_weight": 100},
+        {"fit": "slice", "edge_weight": 100},
+    ],
+)
+def test_each_variant_denoises_and_differs_from_the_default(options):
+    clean, noisy, spacing_mm = noisy_body((96, 100), blur_px=0)
+    default, variant = (ldctkit.denoise_array(noisy, spacing_mm=spacing_mm, steps=8, **o) for o in ({}, options))
+    assert rms(variant - clean) < 0.85 * rms(noisy - clean)
+    assert not np.array_equal(variant, default)
+
+
+def test_fitting_beats_the_starting_filter():
+    clean, noisy, spacing_mm = noisy_body((256, 256), sigma_hu=20)
+    unfitted, fitted = (ldctkit.denoise_array(noisy, spacing_mm=spacing_mm, steps=steps) for steps in (1, None))
+    target = clean + (noisy - clean) / 4
+    assert rms(fitted - target) < rms(unfitted - target)
+
+
+def test_the_seed_decides_the_pixels_and_torchs_generator_does_not():
+    _, noisy, _ = noisy_body((64, 64))
+    results = []
+    for seed, torch_seed in ((0, 1), (0, 2), (1, 1)):
+        torch.manual_seed(torch_seed)
+        results.append(ldctkit.denoise_array(noisy, steps=5, seed=seed))
+    assert np.array_equal(results[0], results[1])
+    assert not np.array_equal(results[0], results[2])

@@ -1,0 +1,103 @@
+"""What holds for all four methods, with their defaults and shipped weights."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+from skimage.metrics import structural_similarity
+
+import ldctkit
+from ldctkit.io.arrays import ArrayStack
+from ldctkit.methods.denoising import Denoise
+from ldctkit.physics.phantoms import perfusion_phantom
+from ldctkit.progress import silent
+from tests.support.noise import noisy_body, rms, textured_noise
+
+pytestmark = pytest.mark.parametrize("method", ["f2n", "dncnn-gat", "du-bm3d", "aide"])
+
+
+def denoise(hu, method, **options):
+    return ldctkit.denoise_array(hu, method=method, device="cpu", **options)
+
+
+def quick(method):
+    return {"steps": 4} if method == "f2n" else {}
+
+
+@pytest.mark.parametrize(("sigma_hu", "blur_px", "most_left"), [(30, 0, 0.6), (60, 0.8, 0.8), (4, 0.6, 0.95)])
+def test_noise_falls_and_hu_stay(method, sigma_hu, blur_px, most_left):
+    clean, noisy, spacing_mm = noisy_body((256, 256), 2, sigma_hu, blur_px)
+    result = denoise(noisy, method, spacing_mm=spacing_mm)
+    assert rms(result - clean) < most_left * sigma_hu
+    for low, high, limit_hu in ((-150, 250, 1), (-950, -600, 3)):
+        tissue = ndimage.binary_erosion((clean > low) & (clean < high), np.ones((1, 5, 5)))
+        assert abs((result - noisy)[tissue].mean()) < limit_hu
+
+
+def test_images_without_noise_stay_as_they_are(method):
+    clean, _, spacing_mm = noisy_body((256, 256), 1)
+    assert np.abs(denoise(clean, method, spacing_mm=spacing_mm) - clean).max() < 0.5
+    for level_hu in (-1000, 0, 3000):
+        assert (denoise(np.full((2, 20, 20), level_hu), method) == level_hu).all()
+
+
+@pytest.mark.parametrize("shape", [(16, 16), (17, 33), (131, 16), (65, 79)])
+def test_any_matrix_works(method, shape):
+    noisy = 40 + textured_noise((3, *shape), 20, 0)
+    assert denoise(noisy, method, **quick(method)).std() < 16
+
+
+def test_metal_comes_out_as_it_went_in_and_leaves_no_halo(method):
+    clean, noisy, spacing_mm = noisy_body((128, 128), 1)
+    metal = np.zeros(noisy.shape, bool)
+    metal[:, 60:66, 50:56] = True
+    noisy[metal] += 25_000
+    result = denoise(noisy, method, spacing_mm=spacing_mm)
+    assert (result[metal] == noisy[metal]).all()
+    around = ndimage.binary_dilation(metal, iterations=4) & ~metal
+    assert rms((result - clean)[around]) < 1.2 * rms((noisy - clean)[around])
+
+
+def test_strength_scales_what_is_removed(method):
+    _, noisy, _ = noisy_body((64, 64))
+    none, half, whole = (denoise(noisy, method, strength=value, **quick(method)) for value in (0, 0.5, 1))
+    assert np.array_equal(none, noisy)
+    assert half - noisy == pytest.approx((whole - noisy) / 2, abs=1e-3)
+
+
+def test_pixels_depend_on_neither_chunks_nor_threads(method, monkeypatch):
+    stack, results, before = ArrayStack(noisy_body((256, 256), 3)[1]), [], torch.get_num_threads()
+    try:
+        for threads, chunks in ((1, [[0], [1], [2]]), (2, [[0, 1, 2]])):
+            monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+            torch.set_num_threads(threads)
+            prepared = Denoise.create(method, device="cpu", **quick(method)).prepare(stack, silent)
+            results.append(np.concatenate([prepared.apply(stack.read(chunk)) for chunk in chunks]))
+    finally:
+        torch.set_num_threads(before)
+    assert np.array_equal(*results)
+
+
+def test_perfusion_frames_steady_and_curves_keep_peak_and_area(method):
+    phantom = perfusion_phantom(frames=12, interval_s=2.5)
+    spacing = {"spacing_mm": phantom.spacing_mm}
+    full = ldctkit.simulate_array(phantom.hu[:, None], noise_hu=12, **spacing)
+    low = ldctkit.simulate_array(full, dose=0.25, **spacing)
+    low, result = low[:, 0], denoise(low, method, **spacing)[:, 0]
+
+    def temporal_ssim(frames):
+        frames = frames.clip(-160, 240)
+        return np.mean([structural_similarity(frames[i], frames[i + 1], data_range=400) for i in range(11)])
+
+    assert temporal_ssim(result) > temporal_ssim(low)
+    truth, curve = (frames[:, phantom.masks["myocardium"]].mean(axis=1) for frames in (phantom.hu, result))
+    assert (curve - truth[0]).max() == pytest.approx((truth - truth[0]).max(), rel=0.03)
+    assert (curve - truth[0]).sum() == pytest.approx((truth - truth[0]).sum(), rel=0.03)
+
+
+def test_real_pairs_meet_the_targets_for_psnr_bias_and_lesions(method, shared_data):
+    run = subprocess.run([sys.executable, shared_data.parent / "bin/quality", method], capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
