@@ -62,7 +62,8 @@ class Denoise:
 
     @property
     def label(self) -> str:
-        return f"denoised {self.spec.name}"
+        """A method whose behaviour a user has changed by hand says so with `is_edited`."""
+        return f"denoised {self.spec.name}" + (", edited" if getattr(self._method(), "is_edited", False) else "")
 
     def settings(self) -> str:
         self._method()

@@ -1,11 +1,15 @@
 """A fitted filter, applied to slices."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ldctkit.io.stack import FloatArray
+from ldctkit.methods.f2n.bilateral import bilateral
+from ldctkit.methods.f2n.edits import Change, changed_widths
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
 
 
@@ -17,7 +21,48 @@ class FittedFilter:
     device: str
 
     def denoise(self, hu: FloatArray, sigma_hu: float) -> FloatArray:
+        return self.filtered(hu, sigma_hu).denoised
+
+    def filtered(self, hu: FloatArray, sigma_hu: float, widths: Sequence[Tensor] | None = None) -> "FilteredSlice":
+        """With the given widths, or else with those that the model predicts."""
         with torch.inference_mode():
-            image = torch.from_numpy(hu * np.float32(1 / sigma_hu)).to(self.device)[None]
-            filtered, _ = self.model(image, image.new_tensor([sigma_hu]))
-            return hu + ((filtered - image) * (self.share * sigma_hu))[0].cpu().numpy()
+            filtered = image = torch.from_numpy(hu * np.float32(1 / sigma_hu)).to(self.device)[None]
+            if widths is None:
+                filtered, widths = self.model(image, image.new_tensor([sigma_hu]))
+            else:
+                for stage in widths:
+                    filtered = bilateral(filtered, stage.to(self.device))
+            denoised = hu + ((filtered - image) * (self.share * sigma_hu))[0].cpu().numpy()
+        return FilteredSlice(self, hu, sigma_hu, denoised, widths)
+
+
+@dataclass(frozen=True)
+class FilteredSlice:
+    by: FittedFilter | None
+    """None for a slice that has no noise, and was left alone."""
+    hu: FloatArray
+    sigma_hu: float
+    denoised: FloatArray
+    widths: Sequence[Tensor]
+    """What each stage used, as (1, 3, rows, columns): in units of the noise, and in pixels."""
+
+    @classmethod
+    def untouched(cls, hu: FloatArray, stages: int) -> "FilteredSlice":
+        return cls(None, hu, 0.0, hu, [torch.zeros(1, 3, *hu.shape)] * stages)
+
+    def changed(self, changes: Sequence[Change], spacing_mm: tuple[float, float]) -> "FilteredSlice":
+        """No width is predicted anew: attention would carry a change in one stage's output far across the next."""
+        if self.by is None or not changes:
+            return self
+        widths = changed_widths(self._stacked(), self._units(spacing_mm), changes)
+        return self.by.filtered(self.hu, self.sigma_hu, torch.from_numpy(widths).split(1))
+
+    def maps(self, spacing_mm: tuple[float, float]) -> FloatArray:
+        """(stages, 3, rows, columns): σ_r in HU, σ_x and σ_y in mm."""
+        return self._stacked() * self._units(spacing_mm)[:, None, None]
+
+    def _stacked(self) -> FloatArray:
+        return np.concatenate([stage.cpu().numpy() for stage in self.widths])
+
+    def _units(self, spacing_mm: tuple[float, float]) -> FloatArray:
+        return np.array([self.sigma_hu, spacing_mm[1], spacing_mm[0]], np.float32)

@@ -1,15 +1,17 @@
 """F2N as a method: estimate the noise, fit, and filter."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ldctkit.io.operation import Record
-from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Stack
+from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Geometry, Stack
 from ldctkit.kernels import map_in_threads
 from ldctkit.methods.devices import one_torch_thread
 from ldctkit.methods.f2n import Options
-from ldctkit.methods.f2n.fitted import FittedFilter
+from ldctkit.methods.f2n.edits import Edits, planes_of
+from ldctkit.methods.f2n.fitted import FilteredSlice, FittedFilter
 from ldctkit.methods.f2n.fitting import APPLIED_SHARE, Fit
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.safeguards import METAL_HU
@@ -21,19 +23,33 @@ from ldctkit.progress import Progress, silent
 class F2N:
     def __init__(self, options: Options, runtime: Runtime) -> None:
         self.options, self.runtime = options, runtime
+        self.recipe, self.stages, edits = None, options.stages, Edits()
+        if options.recipe:
+            from ldctkit.methods.f2n.recipe import Recipe
+
+            self.recipe = Recipe.load(options.recipe, runtime.device)
+            self.stages, edits = len(self.recipe.filters[0].model.predictors), self.recipe.edits
+        self.is_edited = bool(edits)
+        self.edits = edits.capped(options.caps)
 
     def prepare(self, stack: Stack, progress: Progress) -> "PreparedF2N":
         progress("estimating noise", 0, 1)
-        sample = stack.sample(SAMPLED_SLICES)
-        noise = StackNoise.measure(stack.geometry, sample)
-        grid = Grid(stack.geometry.shape, stack.geometry.spacing_mm)
+        geometry, sample = stack.geometry, stack.sample(SAMPLED_SLICES)
+        noise = StackNoise.measure(geometry, sample)
         text = f"noise estimate {noise.estimate.sigma_hu:.1f} HU"
+        if self.recipe:
+            number = self.recipe.stack_number(geometry, sample)
+            record = Record(f"{text}, filter from a recipe" + self.is_edited * f", widths edited {self.edits.extent()}")
+            return PreparedF2N(self, geometry, noise, self.recipe.filters[number], record, number)
         if self.options.fit == "slice" or noise.estimate.sigma_hu < LEAST_NOISE_HU:
-            return PreparedF2N(self, noise, grid, None, Record(text))
-        fitted, edge_weight = self.fit(sample, noise, grid, progress)
-        return PreparedF2N(self, noise, grid, fitted, Record(f"{text}, edge weight {edge_weight:.0f}"))
+            return PreparedF2N(self, geometry, noise, None, Record(text))
+        fitted, edge_weight = self.fit(sample, noise, geometry, progress)
+        return PreparedF2N(self, geometry, noise, fitted, Record(f"{text}, edge weight {edge_weight:.0f}"))
 
-    def fit(self, sample: Chunk, noise: StackNoise, grid: Grid, progress: Progress) -> tuple[FittedFilter, float]:
+    def fit(
+        self, sample: Chunk, noise: StackNoise, geometry: Geometry, progress: Progress
+    ) -> tuple[FittedFilter, float]:
+        grid = Grid(geometry.shape, geometry.spacing_mm)
         sigma_hu = noise.sigma_hu[list(sample.indices)].clip(LEAST_NOISE_HU)
         sample = replace(sample, hu=sample.hu.clip(max=METAL_HU))
         with one_torch_thread():
@@ -44,20 +60,37 @@ class F2N:
 
 
 class PreparedF2N:
-    def __init__(self, method: F2N, noise: StackNoise, grid: Grid, fitted: FittedFilter | None, record: Record) -> None:
-        self._method, self.noise, self.fitted, self.record = method, noise, fitted, record
-        self._grid = grid
+    def __init__(
+        self,
+        method: F2N,
+        geometry: Geometry,
+        noise: StackNoise,
+        fitted: FittedFilter | None,
+        record: Record,
+        stack_number: int = 0,
+    ) -> None:
+        self.noise, self.fitted, self.record, self.stages = noise, fitted, record, method.stages
+        self.watcher: Callable[[int, FilteredSlice], None] | None = None
+        """Is shown each slice that `apply` filters, from several threads."""
+        self._method, self._geometry, self._stack_number = method, geometry, stack_number
+        self._planes = planes_of(geometry)
 
     def apply(self, chunk: Chunk) -> FloatArray:
         each = map_in_threads if self._method.runtime.device == "cpu" else map
         with one_torch_thread():
             return np.stack(list(each(self._slice, chunk.indices, chunk.hu, chunk.padding)))
 
-    def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
+    def unedited(self, index: int, hu: FloatArray, padding: BoolArray) -> FilteredSlice:
         sigma_hu = float(self.noise.sigma_hu[index])
         if min(sigma_hu, self.noise.estimate.sigma_hu) < LEAST_NOISE_HU:
-            return hu
-        fitted = (
-            self.fitted or self._method.fit(Chunk((index,), hu[None], padding[None]), self.noise, self._grid, silent)[0]
-        )
-        return fitted.denoise(hu, sigma_hu)
+            return FilteredSlice.untouched(hu, self.stages)
+        alone = Chunk((index,), hu[None], padding[None])
+        fitted = self.fitted or self._method.fit(alone, self.noise, self._geometry, silent)[0]
+        return fitted.filtered(hu, sigma_hu)
+
+    def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
+        changes = self._method.edits.at(self._stack_number, self._planes[index])
+        filtered = self.unedited(index, hu, padding).changed(changes, self._geometry.spacing_mm)
+        if self.watcher:
+            self.watcher(index, filtered)
+        return filtered.denoised
