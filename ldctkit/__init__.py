@@ -12,6 +12,7 @@ _LAZY = {
     "simulate": "ldctkit.api",
     "simulate_array": "ldctkit.api",
     "evaluate": "ldctkit.evaluation.run",
+    "train": "ldctkit.api",
     "read_export": "ldctkit.io.export",
 }
 __all__ = ["LdctkitError", "UsageError", "__version__", *_LAZY]

@@ -2,20 +2,19 @@
 
 import os
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.results import SeriesResult
 from ldctkit.batch.run import run_batch
-from ldctkit.batch.transform import transform
-from ldctkit.io.arrays import ArrayStack
-from ldctkit.io.operation import Operation
+from ldctkit.batch.transform import transform_array
 from ldctkit.io.stack import FloatArray
 from ldctkit.methods.denoising import Denoise
-from ldctkit.progress import silent
+from ldctkit.training.request import TrainingRequest
+from ldctkit.weights.model_file import Card
 
 PathLike = str | os.PathLike[str]
 
@@ -33,7 +32,7 @@ def denoise_array(
     hu: ArrayLike, *, spacing_mm: tuple[float, float] = (0.7, 0.7), slice_step_mm: float = 1.0, **options: Any
 ) -> FloatArray:
     """Denoise HU shaped (rows, columns), (z, rows, columns) or (time, z, rows, columns) into a new float32 array."""
-    return _on_array(Denoise.create(**options), hu, spacing_mm, slice_step_mm)
+    return transform_array(Denoise.create(**options), hu, spacing_mm, slice_step_mm)
 
 
 def simulate(source: PathLike, out: PathLike, **options: Any) -> list[SeriesResult]:
@@ -50,18 +49,21 @@ def simulate_array(
     """Simulate a lower dose on axial HU, shaped as for `denoise_array`."""
     from ldctkit.batch.simulation import Simulate
 
-    return _on_array(Simulate.create(**options), hu, spacing_mm, slice_step_mm)
+    return transform_array(Simulate.create(**options), hu, spacing_mm, slice_step_mm)
+
+
+def train(full_dose: PathLike, *, method: str, out: PathLike, **options: Any) -> Card:
+    """Train as `ldctkit train` does, and return the model's card."""
+    from ldctkit.training.run import train as run
+
+    common = {field.name: options.pop(field.name) for field in fields(TrainingRequest) if field.name in options}
+    common |= {
+        name: Path(common[name]) for name in ("low", "validation", "validation_low", "weights") if common.get(name)
+    }
+    return run(TrainingRequest(Path(full_dose), method, Path(out), method_options=options, **common)).card
 
 
 def _take_batch_options(options: dict[str, Any]) -> BatchOptions:
     given = {field.name: options.pop(field.name) for field in fields(BatchOptions) if field.name in options}
     series = given.pop("series", ())
     return BatchOptions(series=(series,) if isinstance(series, str) else tuple(series), **given)
-
-
-def _on_array(operation: Operation, hu: ArrayLike, spacing_mm: tuple[float, float], slice_step_mm: float) -> FloatArray:
-    stack = ArrayStack(hu, spacing_mm, slice_step_mm)
-    result = stack.values.astype(np.float32, order="C")
-    for chunk, new in transform(stack, operation.prepare(stack, silent)):
-        np.copyto(result[chunk.indices[0] : chunk.indices[-1] + 1], new, where=~chunk.padding)
-    return result.reshape(np.shape(hu))

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ldctkit.errors import LdctkitError
-from ldctkit.io.operation import PreparedOperation
+from ldctkit.io.arrays import ArrayStack
+from ldctkit.io.operation import Operation, PreparedOperation
 from ldctkit.io.stack import Chunk, FloatArray, Stack
+from ldctkit.progress import silent
 
 
 def transform(stack: Stack, prepared: PreparedOperation) -> Iterator[tuple[Chunk, FloatArray]]:
@@ -31,6 +34,17 @@ def transform(stack: Stack, prepared: PreparedOperation) -> Iterator[tuple[Chunk
                 raise LdctkitError("the method returned an image of another size, or values that are not finite")
             yield chunk, hu.astype(np.float32, copy=False)
             start += len(chunk.indices)
+
+
+def transform_array(
+    operation: Operation, hu: ArrayLike, spacing_mm: tuple[float, float], slice_step_mm: float
+) -> FloatArray:
+    """Prepare and run an operation on HU in memory. Padding and values that are not finite come back unchanged."""
+    stack = ArrayStack(hu, spacing_mm, slice_step_mm)
+    result = stack.values.astype(np.float32, order="C")
+    for chunk, new in transform(stack, operation.prepare(stack, silent)):
+        np.copyto(result[chunk.indices[0] : chunk.indices[-1] + 1], new, where=~chunk.padding)
+    return result.reshape(np.shape(hu))
 
 
 def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

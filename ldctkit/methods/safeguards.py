@@ -1,10 +1,10 @@
 """What no method may remove. These take NumPy arrays and torch tensors alike, so that training sees them too."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-Images = TypeVar("Images", bound=Any)
+Images = Any
 
 NOISE_LEFT = 0.25
 """The share of the noise that methods aim to leave, as a full dose does of a quarter dose's. It keeps the texture."""

@@ -74,7 +74,7 @@ def estimate_noise(hu: FloatArray, padding: BoolArray | None = None) -> NoiseEst
 def flat_blocks(hu: FloatArray, padding: BoolArray, variance: FloatArray | None = None) -> FlatBlocks:
     """With a map of how the `variance` is expected to vary, powers come as multiples of it."""
     blocks = as_blocks(hu)
-    places = _candidates(blocks, ~as_blocks(padding).any(axis=(1, 2)))
+    places = _candidates(blocks, _is_inside(padding))
     power = _power(blocks[places])
     if variance is not None:
         power /= as_blocks(variance)[places].mean(axis=(1, 2))[:, None]
@@ -109,7 +109,7 @@ def _poisson_share(hu: FloatArray, padding: BoolArray, spectrum: NoiseSpectrum, 
     """From the line through the variances of soft tissue and of lung or air."""
     blocks = as_blocks(hu)
     means = blocks.mean(axis=(1, 2))
-    dark = np.flatnonzero((means < -600) & ~as_blocks(padding).any(axis=(1, 2)))
+    dark = np.flatnonzero((means < -600) & _is_inside(padding))
     if len(dark) < _ENOUGH_BLOCKS:
         return 0.0
     dark = dark[:: len(dark) // (4 * _ENOUGH_BLOCKS) + 1]
@@ -122,6 +122,10 @@ def as_blocks(image: NDArray) -> NDArray:
     rows, columns = image.shape[0] // BLOCK, image.shape[1] // BLOCK
     tiled = image[: rows * BLOCK, : columns * BLOCK].reshape(rows, BLOCK, columns, BLOCK)
     return tiled.swapaxes(1, 2).reshape(-1, BLOCK, BLOCK)
+
+
+def _is_inside(padding: BoolArray) -> BoolArray:
+    return np.logical_not(as_blocks(padding).any(axis=(1, 2)))
 
 
 def _candidates(blocks: FloatArray, usable: BoolArray) -> NDArray[np.intp]:

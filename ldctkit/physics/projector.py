@@ -98,7 +98,7 @@ def reconstruct(
         response *= window(np.fft.rfftfreq(length, beam.pitch_mm))
     fine = Beam(beam.views, (beam.detectors - 1) * _OVERSAMPLING + 1, beam.pitch_mm / _OVERSAMPLING)
     filtered = np.fft.irfft(np.fft.rfft(sinogram, length) * response.astype(np.float32), length * _OVERSAMPLING)
-    return back_project(filtered[:, : fine.detectors], grid, fine)
+    return back_project(filtered[:, : fine.detectors].astype(np.float32), grid, fine)
 
 
 @kernel

@@ -42,7 +42,7 @@ class CropSampler:
     def batch(self, size: int) -> Batch:
         self._batches += 1
         if len(self._pool) < _POOL or self._batches % _BATCHES_A_NEW_PAIR == 0:
-            item = self._slices[self._random.integers(len(self._slices))]
+            item = self._slices[int(self._random.integers(len(self._slices)))]
             place = self._made % _POOL
             self._pool[place : place + 1] = [make_pair(item, self._side, self._random)]
             self._made += 1

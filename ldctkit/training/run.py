@@ -30,7 +30,7 @@ def train(
     if spec.training is None:
         learned = ", ".join(other.name for other in available_methods() if other.training)
         raise UsageError(f"{spec.name} needs no training: `denoise` fits it to each series. These learn: {learned}")
-    options = build_options(spec.training_options, request.method_options, owner=f"training {spec.name}")
+    options: object = build_options(spec.training_options, request.method_options, owner=f"training {spec.name}")
     _check_outputs(request)
     initial = _initial_model(request, spec)
 

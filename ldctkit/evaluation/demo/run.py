@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ldctkit.api import simulate_array
 from ldctkit.batch.run import BatchObserver, run_batch
 from ldctkit.batch.simulation import Simulate
+from ldctkit.batch.transform import transform_array
 from ldctkit.errors import LdctkitError
 from ldctkit.evaluation.demo.folder import replacing_earlier_demo
 from ldctkit.evaluation.demo.picture import save_before_and_after
@@ -53,7 +53,7 @@ def run_demo(folder: Path, *, device: str = "auto", progress: Progress = silent)
 def _write_routine_scan(folder: Path) -> None:
     phantom = body_phantom(slices=_SLICES)
     grid: dict[str, Any] = {"spacing_mm": phantom.spacing_mm, "slice_step_mm": phantom.slice_spacing_mm}
-    hu = simulate_array(phantom.hu, noise_hu=_ROUTINE_NOISE_HU, **grid)
+    hu = transform_array(Simulate.create(noise_hu=_ROUTINE_NOISE_HU), phantom.hu, **grid)
     write_synthetic_series(folder, hu, description="Body phantom", attributes={"PatientName": "ldctkit^Demo"}, **grid)
 
 
