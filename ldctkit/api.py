@@ -1,6 +1,7 @@
 """The Python API. Keywords are the command line's options, with underscores."""
 
 import os
+import warnings
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,18 @@ from ldctkit.weights.model_file import Card
 PathLike = str | os.PathLike[str]
 
 
-def denoise(source: PathLike, out: PathLike, **options: Any) -> list[SeriesResult]:
+def denoise(source: PathLike, out: PathLike, *, maps: PathLike | None = None, **options: Any) -> list[SeriesResult]:
     """Denoise a folder, zip or file into `out`, as `ldctkit denoise` does.
 
     A series that fails does not raise: look at each result's `status` and `reason`.
     """
     batch = _take_batch_options(options)
-    return list(run_batch(source, out, Denoise.create(**options), batch))
+    operation = Denoise.create(**options)
+    if maps is None:
+        return list(run_batch(source, out, operation, batch))
+    from ldctkit.tuning.maps.run import run_batch_with_maps
+
+    return list(run_batch_with_maps(source, out, operation, batch, maps=maps, warn=warnings.warn))
 
 
 def denoise_array(

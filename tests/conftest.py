@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command_line import CommandLine
+from tests.support.exports import program
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +19,13 @@ def shared_data():
 def cli(tmp_path_factory):
     """`cli("inspect", folder)` runs the command in a new process, and fails on a traceback."""
     return CommandLine(tmp_path_factory.mktemp("plugins"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

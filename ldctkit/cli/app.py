@@ -8,7 +8,6 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -55,8 +54,7 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
     asked = [name for name in COMMANDS if name in arguments[:1]]
     for name in asked or (() if "--version" in arguments[:1] else COMMANDS):
         function = name.replace("-", "_")
-        if find_spec(f"ldctkit.cli.{function}"):
-            app.command(name)(pkgutil.resolve_name(f"ldctkit.cli.{function}:{function}"))
+        app.command(name)(pkgutil.resolve_name(f"ldctkit.cli.{function}:{function}"))
     return app
 
 

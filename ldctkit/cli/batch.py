@@ -18,6 +18,7 @@ from ldctkit.io.operation import Operation
 
 if TYPE_CHECKING:
     from ldctkit.batch.results import SeriesResult
+    from ldctkit.cli.batch_progress import Runner
 
 _STYLES = {"done": "green", "kept": "cyan", "planned": "cyan", "skipped": "dim", "failed": "bold red"}
 
@@ -66,12 +67,14 @@ with_batch_options = with_option_group("batch", _request)
 """Decorates a command that has the parameter `batch: BatchRequest`."""
 
 
-def run_operation(source: str, out: str, operation: Operation, batch: BatchRequest) -> None:
+def run_operation(
+    source: str, out: str, operation: Operation, batch: BatchRequest, runner: "Runner | None" = None
+) -> None:
     """Run a batch, showing progress and results. Exits with 1 if a series failed or none was found."""
     from ldctkit.cli.batch_progress import run_with_progress
 
     results = []
-    with closing(run_with_progress(source, out, operation, batch.options, batch.quiet)) as run:
+    with closing(run_with_progress(source, out, operation, batch.options, batch.quiet, runner)) as run:
         for result in run:
             results.append(result)
             if batch.json:

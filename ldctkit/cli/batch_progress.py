@@ -1,6 +1,6 @@
 """Show a batch at work: a bar for the whole, and one for each series under way."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -11,12 +11,16 @@ from ldctkit.batch.task import WRITING_PHASE
 from ldctkit.cli.progress import ProgressDisplay
 from ldctkit.io.operation import Operation
 
+Runner = Callable[..., Generator[SeriesResult, None, None]]
+"""Stands in for `run_batch`."""
+
 
 def run_with_progress(
-    source: str, out: str, operation: Operation, options: BatchOptions, quiet: bool
+    source: str, out: str, operation: Operation, options: BatchOptions, quiet: bool, runner: Runner | None
 ) -> Generator[SeriesResult, None, None]:
     """The bars are off the screen while the caller has a result."""
-    with ProgressDisplay(quiet) as display, closing(run_batch(source, out, operation, options, _Bars(display))) as run:
+    runner = runner or run_batch
+    with ProgressDisplay(quiet) as display, closing(runner(source, out, operation, options, _Bars(display))) as run:
         for result in run:
             with display.hidden():
                 yield result
@@ -33,7 +37,7 @@ class _Bars(BatchObserver):
         self.display(phase, done, total)
 
     def starting(self, series: Sequence[SeriesResult]) -> None:
-        self.series = series
+        self.series, self.slices_done, self.series_done = series, {}, 0
         self.display.remove()
         self._show_batch()
 

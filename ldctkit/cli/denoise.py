@@ -1,6 +1,7 @@
 """ldctkit denoise"""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 
 from ldctkit.cli.batch import BatchRequest, run_operation, with_batch_options
 from ldctkit.cli.common import Device, Out, Seed, Source
+from ldctkit.cli.console import warn
 from ldctkit.cli.options import with_method_options
 from ldctkit.methods.denoising import Denoise
 from ldctkit.methods.registry import DEFAULT_METHOD, installed_methods
@@ -24,6 +26,7 @@ def denoise(
     method: Annotated[str | None, typer.Option("--method", "-m", metavar="NAME", help=_METHOD_HELP)] = None,
     strength: Annotated[float, typer.Option(help="Scales the noise that is removed; 0 returns the input.")] = 1.0,
     weights: Annotated[Path | None, typer.Option(metavar="FILE", help="A model made by `ldctkit train`.")] = None,
+    maps: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the widths of f2n's filter here.")] = None,
     device: Device = "auto",
     seed: Seed = 0,
     again: Annotated[bool, typer.Option("--again", help="Also denoise series that ldctkit has denoised.")] = False,
@@ -35,4 +38,9 @@ def denoise(
     Running the same command again keeps the finished series and does the rest.
     """
     operation = Denoise.create(method, strength=strength, weights=weights, device=device, seed=seed, **method_options)
-    run_operation(source, out, operation, replace(batch, options=replace(batch.options, again=again)))
+    runner = None
+    if maps is not None:
+        from ldctkit.tuning.maps.run import run_batch_with_maps
+
+        runner = partial(run_batch_with_maps, maps=maps, warn=warn)
+    run_operation(source, out, operation, replace(batch, options=replace(batch.options, again=again)), runner)

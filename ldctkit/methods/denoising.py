@@ -57,7 +57,7 @@ class Denoise:
             raise UsageError(f"--seed must be 0 or more, not {seed}")
         if weights is not None and spec.weights is None and spec.training is None:
             raise UsageError(f"{spec.name} uses no weights; drop --weights, or name their method with --method")
-        checked = build_options(spec.options, options, owner=spec.name)
+        checked: Any = build_options(spec.options, options, owner=spec.name)
         return cls(spec, checked, strength, Path(weights).absolute() if weights else spec.weights, device, seed)
 
     @property

@@ -20,9 +20,6 @@ class FittedFilter:
     """Of the filter's change, the part that is applied."""
     device: str
 
-    def denoise(self, hu: FloatArray, sigma_hu: float) -> FloatArray:
-        return self.filtered(hu, sigma_hu).denoised
-
     def filtered(self, hu: FloatArray, sigma_hu: float, widths: Sequence[Tensor] | None = None) -> "FilteredSlice":
         """With the given widths, or else with those that the model predicts."""
         with torch.inference_mode():

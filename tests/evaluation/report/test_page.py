@@ -5,24 +5,15 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from ldctkit import evaluate
 from ldctkit.evaluation.report.page import write_report
 from ldctkit.evaluation.settings import Regions
 from ldctkit.methods.denoising import Denoise
-from tests.support.exports import program
 from tests.support.methods import TOY
 from tests.support.scans import ct_noise, save
 
 MARKUP = "<img src=x onerror=document.title=1></script>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

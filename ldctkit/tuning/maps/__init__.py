@@ -1,0 +1,1 @@
+"""`denoise --maps`: the widths that F2N used, as volumes and a figure."""

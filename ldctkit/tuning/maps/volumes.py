@@ -1,0 +1,90 @@
+"""Write volumes that lie on a stack's grid, slice by slice. nibabel, unlike ITK, can state a tilted gantry's shear."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from numpy.typing import NDArray
+
+from ldctkit.io.durable import write_new_file
+from ldctkit.io.stack import FloatArray, Stack
+from ldctkit.io.volumes.series import VolumeStack
+
+_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_GZIP = 16 + zlib.MAX_WBITS
+_MOST_MISPLACED = 0.05  # of a step; positions are rounded
+
+
+@dataclass(frozen=True)
+class Grid:
+    shape: tuple[int, ...]
+    """Columns, rows, slices, and time points if there are several."""
+    places: list[int]
+    """Where each slice of the stack stands in the volume."""
+    origins_mm: NDArray[np.float64]
+    """Of each slice of the volume, in patient coordinates (LPS)."""
+    axes_mm: NDArray[np.float64]
+    """From one voxel to the next, with a column for each axis."""
+    is_even: bool
+    """Whether `axes_mm` puts every slice where it lies. If not, the volume only holds them in order."""
+
+    @classmethod
+    def of(cls, stack: Stack) -> "Grid":
+        """The maps of a volume file match it voxel for voxel."""
+        geometry = stack.geometry
+        places = stack.places if isinstance(stack, VolumeStack) else list(range(len(stack)))
+        origins = np.array([info.origin_mm for info in geometry.slices])[np.argsort(places)]
+        depth = sum(info.time_index == 0 for info in geometry.slices)
+        step = (origins[depth - 1] - origins[0]) / max(depth - 1, 1)
+        if depth == 1:
+            step = np.array(geometry.normal) * (geometry.slices[0].thickness_mm or 1.0)
+        times = geometry.time_points if depth * geometry.time_points == len(stack) else 1
+        even = origins[0] + np.outer(np.arange(len(stack)) % (len(stack) // times), step)
+        is_even = np.linalg.norm(origins - even, axis=1).max() <= _MOST_MISPLACED * np.linalg.norm(step)
+        (rows, columns), (row_mm, column_mm) = geometry.shape, geometry.spacing_mm
+        axes = np.multiply(geometry.row_direction, column_mm), np.multiply(geometry.column_direction, row_mm), step
+        shape = (columns, rows, len(stack) // times, times)
+        return cls(shape if times > 1 else shape[:3], places, origins, np.transpose(axes), bool(is_even))
+
+    def header(self, description: str) -> nibabel.Nifti1Header:
+        header = nibabel.Nifti1Header()
+        header.set_data_shape(self.shape)
+        header.set_data_dtype(np.float32)
+        header.set_xyzt_units("mm")
+        header["descrip"] = description
+        affine = np.eye(4)
+        affine[:3] = np.column_stack([self.axes_mm, self.origins_mm[0]])
+        header.set_sform(_LPS_TO_RAS @ affine, "scanner")
+        normal = np.cross(affine[:3, 0], affine[:3, 1])
+        affine[:3, 2] = normal * (normal @ affine[:3, 2]) / (normal @ normal)  # a qform cannot be sheared
+        header.set_qform(_LPS_TO_RAS @ affine, "scanner")
+        return header
+
+
+class VolumeWriter:
+    """Takes slices in any order, and from any thread."""
+
+    def __init__(self, path: Path, grid: Grid, description: str) -> None:
+        self._path, self._uncompressed, self._places = path, path.with_suffix(""), grid.places
+        with self._uncompressed.open("wb") as file:
+            grid.header(description).write_to(file)
+            self._start = file.tell()
+
+    def write(self, index: int, values: FloatArray) -> None:
+        with self._uncompressed.open("rb+") as file:
+            file.seek(self._start + self._places[index] * values.nbytes)
+            file.write(values.tobytes())
+
+    def finish(self) -> None:
+        write_new_file(self._path, self._gzipped())
+        self._uncompressed.unlink()
+
+    def _gzipped(self) -> Iterator[bytes]:
+        packer = zlib.compressobj(wbits=_GZIP, strategy=zlib.Z_HUFFMAN_ONLY)  # floats hold no repeats worth a search
+        with self._uncompressed.open("rb") as file:
+            while block := file.read(2**20):
+                yield packer.compress(block)
+        yield packer.flush()

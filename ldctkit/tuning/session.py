@@ -1,0 +1,122 @@
+"""A series that is being tuned: fitted once, then filtered a slice at a time, and saved as `denoise` would."""
+
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from ldctkit.batch.options import BatchOptions
+from ldctkit.batch.results import SeriesResult
+from ldctkit.batch.run import BatchObserver, run_batch
+from ldctkit.batch.task import WRITING_PHASE
+from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.methods import f2n
+from ldctkit.methods.denoising import Denoise, blend
+from ldctkit.methods.devices import one_torch_thread, resolve_device
+from ldctkit.methods.f2n.edits import Edits, planes_of
+from ldctkit.methods.f2n.fitted import FilteredSlice
+from ldctkit.methods.f2n.method import F2N
+from ldctkit.methods.f2n.recipe import Recipe, fingerprint
+from ldctkit.methods.protocol import Runtime
+from ldctkit.physics.stack_noise import SAMPLED_SLICES
+from ldctkit.progress import Progress, silent
+from ldctkit.tuning.choice import choose_series
+
+_REMEMBERED_PIXELS = 24 * 512 * 512
+
+
+@dataclass(frozen=True)
+class Frame:
+    before: FloatArray
+    padding: BoolArray
+    after: FloatArray
+    maps: FloatArray
+    """(stages, 3, rows, columns), in HU and mm."""
+
+
+class Session(BatchObserver):
+    def __init__(
+        self,
+        source: str,
+        out: str,
+        operation: Denoise,
+        options: BatchOptions,
+        progress: Progress = silent,
+        on_saved: Callable[[SeriesResult], None] = lambda result: None,
+    ) -> None:
+        if operation.options.fit == "slice":
+            raise UsageError("tune fits once for the whole series; drop --fit slice")
+        self.series = choose_series(source, out, operation, options, progress)
+        self.stacks = self.series.stacks
+        self._source, self._out, self._device, self._on_saved = source, out, operation.device, on_saved
+        self._options = replace(options, series=(self.series.uid,))
+
+        method = F2N(operation.options, Runtime(resolve_device(operation.device), operation.seed))
+        self._prepared = [method.prepare(stack, progress) for stack in self.stacks]
+        self._planes = [planes_of(stack.geometry) for stack in self.stacks]
+        any_filter = next(filter(None, (prepared.fitted for prepared in self._prepared)), None)
+        if any_filter is None:
+            raise LdctkitError("the series has no noise, so there is no filter to tune")
+        self._recipe = Recipe(
+            tuple(fingerprint(stack.geometry, stack.sample(SAMPLED_SLICES)) for stack in self.stacks),
+            tuple(prepared.fitted or any_filter for prepared in self._prepared),  # a stack without noise uses none
+            method.edits,
+        )
+        if method.recipe and method.edits.regions and method.recipe.fingerprints != self._recipe.fingerprints:
+            raise LdctkitError("the recipe's regions were drawn on more of this series than IN holds; give all of it")
+
+        self.edits = method.edits
+        """The last that were shown, so that they outlast a reload of the page."""
+        self.saved: Edits | None = None
+        self.saved_share = 0.0
+        """Of the save that is under way."""
+        self._turn = threading.Lock()  # torch's thread count is shared, and decides the last bit of a result
+        rows, columns = self.stacks[0].geometry.shape
+        self._unedited = lru_cache(max(1, _REMEMBERED_PIXELS // (rows * columns)))(self._filter)
+
+    def frame(self, stack: int, index: int, edits: Edits) -> Frame:
+        if not (0 <= stack < len(self.stacks) and 0 <= index < len(self.stacks[stack])):
+            raise UsageError("the series has no such slice")
+        spacing_mm = self.stacks[stack].geometry.spacing_mm
+        with self._turn, one_torch_thread():
+            unedited, padding = self._unedited(stack, index)
+            filtered = unedited.changed(edits.at(stack, self._planes[stack][index]), spacing_mm)
+        after = blend(filtered.hu, padding, filtered.denoised, strength=1.0)
+        after[padding] = filtered.hu[padding]
+        return Frame(filtered.hu, padding, after, filtered.maps(spacing_mm))
+
+    def recipe(self, edits: Edits) -> bytes:
+        with self._recipe_file(edits) as path:
+            return path.read_bytes()
+
+    def save(self, edits: Edits) -> SeriesResult:
+        """Run `denoise --recipe`, so that the two cannot differ. It replaces an earlier save."""
+        with self._turn, self._recipe_file(edits) as path:
+            self.saved_share = 0.0
+            operation = Denoise.create(f2n.SPEC, recipe=path, device=self._device)
+            results = list(run_batch(self._source, self._out, operation, self._options, self))
+            for result in results:
+                if result.status in ("done", "kept"):
+                    self.saved = self.edits = edits
+                    self._options = replace(self._options, overwrite=True)
+                    self._on_saved(result)
+                    return result
+        raise LdctkitError(min(results, key=lambda result: result.status != "failed").reason)
+
+    def advanced(self, number: int, phase: str, done: int, total: int) -> None:
+        if phase == WRITING_PHASE:
+            self.saved_share = done / total
+
+    def _filter(self, stack: int, index: int) -> tuple[FilteredSlice, BoolArray]:
+        chunk = self.stacks[stack].read([index])
+        return self._prepared[stack].unedited(index, chunk.hu[0], chunk.padding[0]), chunk.padding[0]
+
+    @contextmanager
+    def _recipe_file(self, edits: Edits) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            replace(self._recipe, edits=edits).save(path := Path(folder, "tuned.recipe"))
+            yield path
