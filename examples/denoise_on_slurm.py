@@ -2,7 +2,7 @@
 
 usage: python denoise_on_slurm.py IN OUT [OPTION...]
 
-Needs `pip install 'ldctkit[cluster]' dask-jobqueue`. The nodes must see this environment, IN and OUT under the same
+Needs `pip install dask-jobqueue`. The nodes must see this environment, IN and OUT under the same
 paths. Dask does not authenticate by default: use it on the cluster's private network only.
 """
 

@@ -4,23 +4,17 @@ Threads are Python's, around kernels that release the GIL. Numba's own thread po
 process use them, or else bring a second OpenMP that fights with torch's.
 """
 
-import os
-import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
 
-from ldctkit.io.cores import usable_cores
+from ldctkit.io.cores import free_threads, pool
 
 F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
 
-_THREAD_NAME = "ldctkit-kernel"
 _LEAST_COST = 200_000  # of a thread's share; below it, handing over takes longer than the work
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc", "nnan", "ninf"}
 
@@ -41,26 +35,9 @@ def run_split(function: Callable[..., None], count: int, *arguments: Any, cost: 
 
     Items must be independent, so that results do not depend on the number of threads.
     """
-    shares = max(1, min(_threads(), count, count * cost // _LEAST_COST))
+    shares = max(1, min(free_threads(), count, count * cost // _LEAST_COST))
     own, *others = pairwise(count * share // shares for share in range(shares + 1))
-    pending = [_pool(os.getpid()).submit(function, *bounds, *arguments) for bounds in others]
+    pending = [pool().submit(function, *bounds, *arguments) for bounds in others]
     function(*own, *arguments)
     for future in pending:
         future.result()
-
-
-def map_in_threads(function: Callable[..., T], *columns: Any) -> list[T]:
-    """Like `map`, with a thread for each item. Kernels within then keep to their thread."""
-    if min(_threads(), len(columns[0])) == 1:
-        return list(map(function, *columns))
-    return list(_pool(os.getpid()).map(function, *columns))
-
-
-def _threads() -> int:
-    return 1 if threading.current_thread().name.startswith(_THREAD_NAME) else usable_cores()
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(usable_cores(), thread_name_prefix=_THREAD_NAME)

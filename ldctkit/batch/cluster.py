@@ -20,7 +20,7 @@ class DaskCluster(Executor):
         try:
             import distributed
         except ImportError as error:
-            raise UsageError("--scheduler needs Dask: pip install 'ldctkit[cluster]'") from error
+            raise UsageError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
         if not address.strip():  # Dask would start a cluster of its own
             raise UsageError("--scheduler needs an address, such as tcp://HOST:8786")
         logging.getLogger("distributed").setLevel(logging.CRITICAL)

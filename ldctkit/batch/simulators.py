@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from ldctkit.errors import LdctkitError
+from ldctkit.io.cores import map_in_threads
 from ldctkit.io.operation import Record
 from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Geometry, Stack
-from ldctkit.kernels import map_in_threads
 from ldctkit.physics import noise_models
 from ldctkit.physics.draws import SlabDraws, generator
 from ldctkit.physics.exposure import Exposure

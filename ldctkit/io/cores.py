@@ -1,6 +1,15 @@
-"""How many cores this process may keep busy."""
+"""How many cores this process may keep busy, and the threads that do."""
 
 import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_THREAD_NAME = "ldctkit-compute"
 
 
 def usable_cores() -> int:
@@ -8,3 +17,25 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     given = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(given) or cores) if given.isdecimal() else cores
+
+
+def map_in_threads(function: Callable[..., T], *columns: Any) -> list[T]:
+    """Like `map`, with a thread for each item. Work within then keeps to its thread."""
+    if min(free_threads(), len(columns[0])) == 1:
+        return list(map(function, *columns))
+    return list(pool().map(function, *columns))
+
+
+def free_threads() -> int:
+    """How many threads the caller may spread its work over."""
+    return 1 if threading.current_thread().name.startswith(_THREAD_NAME) else usable_cores()
+
+
+def pool() -> ThreadPoolExecutor:
+    return _pool(os.getpid())
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(usable_cores(), thread_name_prefix=_THREAD_NAME)

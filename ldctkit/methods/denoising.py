@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.io.cores import map_in_threads
 from ldctkit.io.operation import Record
 from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Stack
 from ldctkit.methods.devices import resolve_device
@@ -103,12 +104,7 @@ class PreparedDenoise:
         denoised = self.method.apply(chunk)
         if denoised.shape != chunk.hu.shape or not np.isfinite(denoised).all():
             raise LdctkitError("the method returned an image of another size, or values that are not finite")
-        result = np.empty_like(chunk.hu)
-        for place, (index, hu, padding) in enumerate(zip(chunk.indices, chunk.hu, chunk.padding, strict=True)):
-            result[place] = blend(hu, padding, denoised[place], self.strength)
-            if index in self._measured and len((flat := flat_blocks(hu, padding)).places):
-                self._noise_hu[index] = spread_in(hu, flat), spread_in(result[place], flat)
-        return result
+        return np.stack(map_in_threads(self._slice, chunk.indices, chunk.hu, chunk.padding, denoised))
 
     def finish(self) -> Mapping[str, object]:
         if not self._noise_hu:
@@ -116,12 +112,20 @@ class PreparedDenoise:
         before, after = np.median(list(self._noise_hu.values()), axis=0).round(2).tolist()
         return {"noise_before_hu": before, "noise_after_hu": after}
 
+    def _slice(self, index: int, hu: FloatArray, padding: BoolArray, denoised: FloatArray) -> FloatArray:
+        result = blend(self.method, hu, padding, denoised, self.strength)
+        if index in self._measured and len((flat := flat_blocks(hu, padding)).places):
+            self._noise_hu[index] = spread_in(hu, flat), spread_in(result, flat)
+        return result
 
-def blend(hu: FloatArray, padding: BoolArray, denoised: FloatArray, strength: float) -> FloatArray:
-    """What a user gets of a method's output."""
+
+def blend(
+    method: PreparedMethod, hu: FloatArray, padding: BoolArray, denoised: FloatArray, strength: float
+) -> FloatArray:
+    """What a user gets of a method's output. One that works on a coarser grid says so with `coarseness`."""
     removed = hu - denoised
     removed[padding] = 0
-    return hu - np.float32(strength) * safe_to_remove(removed, hu)
+    return hu - np.float32(strength) * safe_to_remove(removed, hu, getattr(method, "coarseness", 1))
 
 
 @lru_cache(maxsize=2)

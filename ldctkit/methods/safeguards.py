@@ -14,21 +14,22 @@ BLUR_REACH = sum(_LAGS)
 _METAL_FROM_HU, METAL_HU = 2000.0, 2500.0
 
 
-def safe_to_remove(removed: Images, hu: Images) -> Images:
+def safe_to_remove(removed: Images, hu: Images, coarseness: int = 1) -> Images:
     """Give back the low frequencies of what a method removed, and all that it removed from metal.
 
     CT noise has little power at low frequencies, while mean HU and faint lesions lie there.
     """
-    return (removed - blur(removed)) * ((METAL_HU - hu) / (METAL_HU - _METAL_FROM_HU)).clip(0, 1)
+    return (removed - blur(removed, coarseness)) * ((METAL_HU - hu) / (METAL_HU - _METAL_FROM_HU)).clip(0, 1)
 
 
-def blur(images: Images) -> Images:
+def blur(images: Images, coarseness: int = 1) -> Images:
     """Over the last two axes, with mirrored borders, which keeps the mean."""
-    rows, columns = (np.pad(np.arange(side), BLUR_REACH, mode="symmetric") for side in images.shape[-2:])
+    lags = [lag * coarseness for lag in _LAGS * 2]
+    rows, columns = (np.pad(np.arange(side), BLUR_REACH * coarseness, mode="symmetric") for side in images.shape[-2:])
     images = images.take(columns, -1) if isinstance(images, np.ndarray) else images[..., columns]
-    for lag in _LAGS * 2:
+    for lag in lags:
         images = images[..., lag:] + images[..., :-lag]
     images = images[..., rows, :]
-    for lag in _LAGS * 2:
+    for lag in lags:
         images = images[..., lag:, :] + images[..., :-lag, :]
     return images * 0.25 ** (2 * len(_LAGS))

@@ -17,6 +17,7 @@ from ldctkit.physics.noise_estimation import NoiseEstimate, estimate_noise
 from ldctkit.physics.noise_models import noise_beam, poisson_gaussian, reconstructed_noise
 from ldctkit.physics.noise_spectrum import SPECTRUM_SHAPES, NoiseSpectrum
 from ldctkit.physics.projector import Grid
+from ldctkit.physics.stack_noise import coarsened, coarseness_of
 
 _ZOOM = (0.6, 1.1)  # shrinking makes anatomy sharper, as sharp kernels show it
 _LEAST_ADDED_VARIANCE = (1.5, 5.0)  # times that which is present
@@ -39,13 +40,15 @@ class Pair:
 
 def make_pair(item: TrainingSlice, side: int, random: np.random.Generator) -> Pair:
     """At least `side` pixels each way."""
-    chunk = item.stack.read([item.index])
+    chunk, (row_mm, column_mm) = item.stack.read([item.index]), item.stack.geometry.spacing_mm
+    coarseness = coarseness_of(chunk, (row_mm, column_mm))
+    chunk = coarsened(chunk, coarseness)
     target, padding = chunk.hu[0].clip(DARKEST_HU, BRIGHTEST_HU), chunk.padding[0]
     if item.low_dose:
-        low = item.low_dose.read([item.index])
+        low = coarsened(item.low_dose.read([item.index]), coarseness)
         noisy, padding = low.hu[0], padding | low.padding[0]
     else:
-        hu, padding, grid = _zoomed(target, padding, item.stack.geometry.spacing_mm, side, random)
+        hu, padding, grid = _zoomed(target, padding, (row_mm * coarseness, column_mm * coarseness), side, random)
         noisy, target = _simulated(hu, padding, grid, random)
     estimate = estimate_noise(noisy, padding)
     short = [(0, max(0, side - length)) for length in noisy.shape]

@@ -85,7 +85,7 @@ class Session(BatchObserver):
         with self._turn, one_torch_thread():
             unedited, padding = self._unedited(stack, index)
             filtered = unedited.changed(edits.at(stack, self._planes[stack][index]), spacing_mm)
-        after = blend(filtered.hu, padding, filtered.denoised, strength=1.0)
+        after = blend(self._prepared[stack], filtered.hu, padding, filtered.denoised, strength=1.0)
         after[padding] = filtered.hu[padding]
         return Frame(filtered.hu, padding, after, filtered.maps(spacing_mm))
 

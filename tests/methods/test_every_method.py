@@ -101,3 +101,12 @@ def test_perfusion_frames_steady_and_curves_keep_peak_and_area(method):
 def test_real_pairs_meet_the_targets_for_psnr_bias_and_lesions(method, shared_data):
     run = subprocess.run([sys.executable, shared_data.parent / "bin/quality", method], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("shape", [(200, 200), (131, 163)])
+def test_noise_that_spans_many_fine_pixels_is_removed_too(method, shape):
+    clean = np.where(np.indices(shape)[1] > 70, 240, 40)
+    noisy = clean + textured_noise((2, *shape), 25, blur_px=1.6)
+    on_fine_grid, on_usual_grid = (denoise(noisy, method, spacing_mm=(mm, mm)) for mm in (0.3, 0.7))
+    assert rms(on_fine_grid - clean) < 0.9 * rms(on_usual_grid - clean)
+    assert (on_fine_grid[..., 71] - on_fine_grid[..., 70]).mean() == pytest.approx(200, abs=10)

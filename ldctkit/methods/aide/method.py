@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ldctkit.errors import UsageError
 from ldctkit.io.operation import Record
-from ldctkit.io.stack import Chunk, FloatArray, Stack
+from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Stack
 from ldctkit.methods.aide import SPEC
 from ldctkit.methods.aide.anatomy import describe_stack, load_describer
 from ldctkit.methods.aide.experts import GENERAL, stored_experts
@@ -19,6 +19,7 @@ from ldctkit.methods.aide.routing import Agent, Run, route, shares
 from ldctkit.methods.learned.inference import NetworkRunner
 from ldctkit.methods.learned.storage import stored_network
 from ldctkit.methods.protocol import Runtime
+from ldctkit.methods.slicewise import each_slice
 from ldctkit.physics.stack_noise import SAMPLED_SLICES, StackNoise
 from ldctkit.progress import Progress
 from ldctkit.weights.model_file import load_model
@@ -48,7 +49,7 @@ class Aide:
         progress("estimating noise", 0, 1)
         noise = StackNoise.measure(stack.geometry, stack.sample(SAMPLED_SLICES))
         record = routing_record(runs, stack.geometry, reason)
-        text = f"noise estimate {noise.estimate.sigma_hu:.1f} HU, {self._runners[GENERAL].precision}; {record.text}"
+        text = f"{noise.describe()}, {self._runners[GENERAL].precision}; {record.text}"
         positions_mm = np.array([info.position_mm for info in stack.geometry.slices])
         return _Routed(self._runners, shares(runs, positions_mm), noise, replace(record, text=text))
 
@@ -68,10 +69,16 @@ class _Routed:
     noise: StackNoise
     record: Record
 
+    @property
+    def coarseness(self) -> int:
+        return self.noise.coarseness
+
     def apply(self, chunk: Chunk) -> FloatArray:
-        result = chunk.hu.copy()
-        for place, (index, hu) in enumerate(zip(chunk.indices, chunk.hu, strict=True)):
-            for name, weights in self.shares.items():
-                if share := float(weights[index]):
-                    result[place] += share * (self.runners[name].denoise(hu, index, self.noise) - hu)
+        return each_slice(self._slice, chunk, self.runners[GENERAL].device)
+
+    def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
+        result = hu.copy()
+        for name, weights in self.shares.items():
+            if share := float(weights[index]):
+                result += share * (self.runners[name].denoise(hu, index, self.noise) - hu)
         return result

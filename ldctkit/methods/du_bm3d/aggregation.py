@@ -22,8 +22,15 @@ class Aggregation:
         self._window = taper[:, None] * taper
 
     def add(self, patches: Tensor, indices: Tensor) -> None:
-        self._sums = self._sums.scatter_add(0, indices.flatten(), (patches * self._window).flatten())
-        self._weights.scatter_add_(0, indices.flatten(), self._window.expand(indices.shape).flatten())
+        places = indices.flatten()
+        for total, values in (
+            (self._sums, patches * self._window),
+            (self._weights, self._window.expand(indices.shape)),
+        ):
+            if total.is_cuda:  # its scatter adds in any order, and a rerun would round differently
+                total.index_put_((places,), values.flatten(), accumulate=True)
+            else:
+                total.scatter_add_(0, places, values.flatten())
 
     def images(self) -> Tensor:
         return (self._sums / self._weights).view(self._shape)

@@ -9,6 +9,7 @@ from ldctkit.methods.du_bm3d.aggregation import Aggregation, pixel_indices
 from ldctkit.methods.du_bm3d.matching import match_blocks, quantise
 from ldctkit.methods.learned.network import (
     CONTEXT_CHANNELS,
+    FINE_CHANNELS,
     DenoisingNetwork,
     NoiseLevels,
     channels_last,
@@ -29,25 +30,25 @@ class DuBm3d(DenoisingNetwork):
             )
         self.patch, self.window, self.group, self.stride = patch, window, group, stride
         self.crop = patch + -(-48 // stride) * stride
-        self.filter = _UNet(group + 1 + CONTEXT_CHANNELS, group, width)
+        self.filter = _UNet(group + FINE_CHANNELS - 1 + CONTEXT_CHANNELS, group, width)
 
     def forward(self, hu: Tensor, noise: NoiseLevels) -> Tensor:
         rows, columns = hu.shape[-2:]
         if min(rows, columns) < self.patch:
             hu = functional.pad(hu, (0, max(self.patch - columns, 0), 0, max(self.patch - rows, 0)), mode="replicate")
         in_noise_units = hu / noise.sigma_hu
-        detail, level = fine_features(hu, in_noise_units).split(1, dim=1)
-        detail = detail.flatten()
-        context = torch.cat([level, context_features(in_noise_units, noise, hu.shape[-2:])], dim=1)
-        context = context.movedim(1, -1).flatten(0, 2)
+        features = [fine_features(hu, in_noise_units), context_features(in_noise_units, noise, hu.shape[-2:])]
+        # Every patch brings the first plane, its detail. The reference brings the others too.
+        planes = torch.cat([part.transpose(0, 1) for part in features])
+        context_starts = torch.arange(1, len(planes), device=hu.device) * hu.numel()
         at_once = _GROUPS_AT_ONCE.get(hu.device.type, _GROUPS_AT_ONCE_ELSEWHERE) * (4 if self.training else 1)
         with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
             groups = list(match_blocks(quantise(hu[:, 0]), self.patch, self.window, self.group, self.stride, at_once))
         aggregation = Aggregation(hu, self.patch)
         for starts in groups:
-            indices = pixel_indices(starts, self.patch, hu.shape[-1])
-            of_reference = functional.embedding(indices[:, 0], context).movedim(-1, 1)
-            aggregation.add(self.filter(channels_last(torch.cat([detail.take(indices), of_reference], dim=1))), indices)
+            with_context = torch.cat([starts, starts[:, :1] + context_starts], dim=1)
+            indices = pixel_indices(with_context, self.patch, hu.shape[-1])
+            aggregation.add(self.filter(channels_last(planes.take(indices))), indices[:, : self.group])
         return (aggregation.images() * noise.sigma_hu)[..., :rows, :columns]
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ldctkit.io.cores import map_in_threads
 from ldctkit.io.stack import BoolArray, Chunk, FloatArray
-from ldctkit.kernels import map_in_threads
 from ldctkit.methods.f2n.predictor import PATCH, TILE
 from ldctkit.methods.objective import random_lesions
 from ldctkit.methods.safeguards import NOISE_LEFT
@@ -15,6 +15,7 @@ from ldctkit.physics.noise_models import noise_beam, present_variance, reconstru
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.projector import Grid
 
+_ADDED_NOISE = 2.0  # times its own, at a quarter of the dose: a variance of 3 from quanta, and 1 from electronics
 _MOST_SLICES = 6
 _ON_BODY_SHARE = 0.9
 
@@ -53,7 +54,7 @@ class Crops:
         """
         places = self._places(count)
         hu, noise = self._cut(self._hu, places), self._cut(self.noise, places)
-        noise *= self._random.choice(np.array([-1, 1], np.float32), (count, 1, 1)) * math.sqrt(1 / NOISE_LEFT - 1)
+        noise *= self._random.choice(np.array([-1, 1], np.float32), (count, 1, 1)) * _ADDED_NOISE
         sigma_hu = self._sigma_hu[places[:, 0], None, None] / math.sqrt(NOISE_LEFT)
         lesions = [random_lesions(*pair, self._random) for pair in zip(hu, sigma_hu.ravel().tolist(), strict=True)]
         added, weights = np.stack(lesions, axis=1)

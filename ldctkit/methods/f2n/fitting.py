@@ -21,9 +21,10 @@ from ldctkit.progress import Progress
 APPLIED_SHARE = 0.9
 """Of the filter's change. The rest keeps the noise's natural texture where the filter would leave a flat patch."""
 
-_PAPER_CROPS, _NOISIER_CROPS = 2, 8
+_CROPS = 8
 _LEARNING_RATE = 0.03
 _PAPER_WEIGHT = 0.05
+_PAPER_EVERY = 6  # steps; it takes two passes through the model, and its gradient is steady
 
 
 class Fit:
@@ -55,25 +56,22 @@ class Fit:
         rate = _LEARNING_RATE * min(1, math.sqrt(STEPS / steps))
         for step in range(steps):
             progress("fitting", step, steps)
-            loss = self._papers_loss_alone() if self._is_papers else self._loss()
+            loss = self._papers_loss(_CROPS) if self._is_papers else self._noisier_loss()
+            if not self._is_papers and step % _PAPER_EVERY == 0:
+                loss = loss + _PAPER_WEIGHT * _PAPER_EVERY * self._papers_loss(_CROPS // 2)
             adam.step(loss, rate * min((step + 1) / 4, 1, 1.5 * (1 - step / steps)))
         self.model.requires_grad_(False)
 
-    def _loss(self) -> Tensor:
-        hu, plain_sigma_hu = self._tensors(self._crops.plain(_PAPER_CROPS))
-        noisy, sigma_hu, target, weights = self._tensors(self._crops.noisier(_NOISIER_CROPS))
-        levels = torch.cat([plain_sigma_hu, sigma_hu])
-        images = torch.cat([hu, noisy]) / levels
-        plain, filtered = self.model(images, levels)[0].split([_PAPER_CROPS, _NOISIER_CROPS])
-        error = weighted_error(noisy, APPLIED_SHARE * (noisy - filtered * sigma_hu), target, weights, sigma_hu)
-        return error + _PAPER_WEIGHT * self._papers_loss(images[:_PAPER_CROPS], plain, plain_sigma_hu)
+    def _noisier_loss(self) -> Tensor:
+        noisy, sigma_hu, target, weights = self._tensors(self._crops.noisier(_CROPS))
+        filtered, _ = self.model(noisy / sigma_hu, sigma_hu)
+        return weighted_error(noisy, APPLIED_SHARE * (noisy - filtered * sigma_hu), target, weights, sigma_hu)
 
-    def _papers_loss_alone(self) -> Tensor:
-        arrays = self._whole if self._options.fit == "slice" else self._crops.plain(_PAPER_CROPS + _NOISIER_CROPS)
-        hu, levels = self._tensors(arrays)
-        return self._papers_loss(hu / levels, self.model(hu / levels, levels)[0], levels)
-
-    def _papers_loss(self, images: Tensor, filtered: Tensor, levels: Tensor) -> Tensor:
+    def _papers_loss(self, crops: int) -> Tensor:
+        is_whole = self._is_papers and self._options.fit == "slice"
+        hu, levels = self._tensors(self._whole if is_whole else self._crops.plain(crops))
+        images = hu / levels
+        filtered, _ = self.model(images, levels)
         halves = views(images).flatten(0, 1)
         shuffled = local_shuffle(halves) if self._options.shuffle else halves
         filtered_views = self.model(shuffled, torch.cat([levels, levels]))[0].unflatten(0, (2, -1))

@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from ldctkit.io.operation import Record
 from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Geometry, Stack
-from ldctkit.kernels import map_in_threads
 from ldctkit.methods.devices import one_torch_thread
 from ldctkit.methods.f2n import Options
 from ldctkit.methods.f2n.edits import Edits, planes_of
@@ -15,8 +12,9 @@ from ldctkit.methods.f2n.fitted import FilteredSlice, FittedFilter
 from ldctkit.methods.f2n.fitting import APPLIED_SHARE, Fit
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.safeguards import METAL_HU
+from ldctkit.methods.slicewise import each_slice
 from ldctkit.physics.projector import Grid
-from ldctkit.physics.stack_noise import LEAST_NOISE_HU, SAMPLED_SLICES, StackNoise
+from ldctkit.physics.stack_noise import LEAST_NOISE_HU, SAMPLED_SLICES, StackNoise, coarsened
 from ldctkit.progress import Progress, silent
 
 
@@ -36,7 +34,7 @@ class F2N:
         progress("estimating noise", 0, 1)
         geometry, sample = stack.geometry, stack.sample(SAMPLED_SLICES)
         noise = StackNoise.measure(geometry, sample)
-        text = f"noise estimate {noise.estimate.sigma_hu:.1f} HU"
+        text = noise.describe()
         if self.recipe:
             number = self.recipe.stack_number(geometry, sample)
             record = Record(f"{text}, filter from a recipe" + self.is_edited * f", widths edited {self.edits.extent()}")
@@ -49,7 +47,9 @@ class F2N:
     def fit(
         self, sample: Chunk, noise: StackNoise, geometry: Geometry, progress: Progress
     ) -> tuple[FittedFilter, float]:
-        grid = Grid(geometry.shape, geometry.spacing_mm)
+        sample = coarsened(sample, noise.coarseness)
+        (_, rows, columns), (row_mm, column_mm) = sample.hu.shape, geometry.spacing_mm
+        grid = Grid((rows, columns), (row_mm * noise.coarseness, column_mm * noise.coarseness))
         sigma_hu = noise.sigma_hu[list(sample.indices)].clip(LEAST_NOISE_HU)
         sample = replace(sample, hu=sample.hu.clip(max=METAL_HU))
         with one_torch_thread():
@@ -70,15 +70,14 @@ class PreparedF2N:
         stack_number: int = 0,
     ) -> None:
         self.noise, self.fitted, self.record, self.stages = noise, fitted, record, method.stages
+        self.coarseness = noise.coarseness
         self.watcher: Callable[[int, FilteredSlice], None] | None = None
         """Is shown each slice that `apply` filters, from several threads."""
         self._method, self._geometry, self._stack_number = method, geometry, stack_number
         self._planes = planes_of(geometry)
 
     def apply(self, chunk: Chunk) -> FloatArray:
-        each = map_in_threads if self._method.runtime.device == "cpu" else map
-        with one_torch_thread():
-            return np.stack(list(each(self._slice, chunk.indices, chunk.hu, chunk.padding)))
+        return each_slice(self._slice, chunk, self._method.runtime.device, one_thread=True)
 
     def unedited(self, index: int, hu: FloatArray, padding: BoolArray) -> FilteredSlice:
         sigma_hu = float(self.noise.sigma_hu[index])
@@ -86,7 +85,7 @@ class PreparedF2N:
             return FilteredSlice.untouched(hu, self.stages)
         alone = Chunk((index,), hu[None], padding[None])
         fitted = self.fitted or self._method.fit(alone, self.noise, self._geometry, silent)[0]
-        return fitted.filtered(hu, sigma_hu)
+        return fitted.filtered(hu, sigma_hu, self.coarseness)
 
     def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
         changes = self._method.edits.at(self._stack_number, self._planes[index])

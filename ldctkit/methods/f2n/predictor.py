@@ -17,20 +17,24 @@ class SigmaPredictor(nn.Module):
     def __init__(self, start: tuple[float, float], attention: bool) -> None:
         """`start` holds the first range width, in units of the noise, and the first spatial width in pixels."""
         super().__init__()
-        widths = (start[0], start[1], start[1])
-        self.base = nn.Parameter(torch.tensor([math.log(math.expm1(width)) for width in widths]))
+        self.units = nn.Buffer(torch.tensor([start[0], start[1], start[1]]).view(1, 3, 1, 1) / math.log(2))
+        self.base = nn.Parameter(torch.zeros(1, 3, 1, 1))
         self.by_patch = _PatchOffsets() if attention else None
 
     def forward(self, images: Tensor, levels: Tensor) -> Tensor:
         """(images, 3, rows, columns), for images in units of the noise. `levels` turns these into HU."""
         rows, columns = images.shape[-2:]
         if self.by_patch is None:
-            return _widths(self.base.view(1, 3, 1, 1)).expand(len(images), 3, rows, columns)
+            return self._widths(self.base).expand(len(images), 3, rows, columns)
         tile = [min(TILE, -(-side // PATCH)) for side in (rows, columns)]
         if any(spare := (0, -columns % (tile[1] * PATCH), 0, -rows % (tile[0] * PATCH))):
             images = functional.pad(images, spare, mode="reflect")
-        coarse = _widths(self.base.view(1, 3, 1, 1) + self.by_patch(images, levels, tile))
+        coarse = self._widths(self.base + self.by_patch(images, levels, tile))
         return _spread(coarse)[..., :rows, :columns]
+
+    def _widths(self, raw: Tensor) -> Tensor:
+        sigmas = self.units * functional.softplus(raw) + _LEAST_SIGMA
+        return torch.cat([sigmas[:, :1], sigmas[:, 1:].clamp(max=_MOST_SIGMA_PX)], dim=1)
 
 
 class _PatchOffsets(nn.Module):
@@ -49,8 +53,8 @@ class _PatchOffsets(nn.Module):
         with torch.no_grad():
             cut = images.reshape(count, down, tile[0], PATCH, across, tile[1], PATCH).permute(3, 6, 0, 1, 4, 2, 5)
             centred, statistics = _describe(cut.reshape(PATCH, PATCH, count, -1), levels.view(count, 1))
-        patterns = self.pixels(centred).abs()
-        tokens = functional.relu(self.embed(torch.cat([statistics, patterns], dim=1))).view(
+        patterns = (self.pixels.weight @ centred).abs()
+        tokens = functional.relu(self.embed(torch.cat([statistics, patterns.T], dim=1))).view(
             -1, tile[0] * tile[1], _WIDTH
         )
         tokens = self.norm(self.sigma_attention(self.feature_attention(tokens))).flatten(0, 1)
@@ -87,14 +91,13 @@ def _describe(patches: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
     statistics = [whole, 2 * (horizontal - vertical), diagonal, coarse - whole, peak - coarse - 1.5]
     statistics += [horizontal + vertical - 2 * whole, (hu / 400).clamp(-2, 2), (hu.abs() / 100).clamp(max=3) - 1]
     centred *= (energies[0] + 1).rsqrt()
-    return centred.view(PATCH * PATCH, -1).T, torch.stack(statistics, dim=-1).flatten(0, 1).clamp(-4, 4) * 0.5
-
-
-def _widths(raw: Tensor) -> Tensor:
-    sigmas = functional.softplus(raw) + _LEAST_SIGMA
-    return torch.cat([sigmas[:, :1], sigmas[:, 1:].clamp(max=_MOST_SIGMA_PX)], dim=1)
+    return centred.view(PATCH * PATCH, -1), torch.stack(statistics, dim=-1).flatten(0, 1).clamp(-4, 4) * 0.5
 
 
 def _spread(coarse: Tensor) -> Tensor:
-    """Interpolated between the patches' centres, so that the filter shows no seams."""
-    return functional.interpolate(coarse, scale_factor=PATCH, mode="bilinear")
+    """Bilinear between the patches' centres, so that the filter shows no seams. torch's own is five times slower."""
+    place = (torch.arange(PATCH, dtype=coarse.dtype, device=coarse.device) + 0.5) / PATCH - 0.5
+    shares = torch.stack([(-place).relu(), 1 - place.abs(), place.relu()])  # of the patch before, its own, the next
+    wide = (functional.pad(coarse, (1, 1, 1, 1), mode="replicate").unfold(3, 3, 1) @ shares).flatten(3)
+    neighbours = torch.stack([wide[:, :, :-2], wide[:, :, 1:-1], wide[:, :, 2:]], dim=3).flatten(0, 2)
+    return torch.bmm(shares.T.expand(len(neighbours), -1, -1), neighbours).view(len(coarse), 3, -1, wide.shape[3])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
 
 from ldctkit.io.operation import Record
@@ -12,6 +11,7 @@ from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, DenoisingN
 from ldctkit.methods.learned.options import NetworkOptions
 from ldctkit.methods.learned.storage import stored_network
 from ldctkit.methods.protocol import Runtime
+from ldctkit.methods.slicewise import each_slice, enlarged
 from ldctkit.physics.stack_noise import LEAST_NOISE_HU, SAMPLED_SLICES, StackNoise
 from ldctkit.progress import Progress
 from ldctkit.weights.model_file import load_model
@@ -23,7 +23,7 @@ class NetworkRunner:
     def __init__(self, network: DenoisingNetwork, device: str, options: NetworkOptions) -> None:
         network.eval().requires_grad_(False).prepare_for_inference()
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._device = device
+        self.device = device
         self._bfloat16 = options.precision == "auto" and device == "cpu" and cpu_has_bfloat16()
 
     @property
@@ -35,10 +35,13 @@ class NetworkRunner:
         sigma_hu = float(noise.sigma_hu[index])
         if sigma_hu < LEAST_NOISE_HU:
             return hu
-        levels = NoiseLevels.from_rows([NoiseLevels.row(sigma_hu, noise.estimate)], self._device)
-        image = torch.from_numpy(hu.clip(DARKEST_HU, BRIGHTEST_HU)).to(self._device)[None, None]
+        levels = NoiseLevels.from_rows([NoiseLevels.row(sigma_hu, noise.estimate)], self.device)
+        image = torch.from_numpy(hu[:: noise.coarseness, :: noise.coarseness].clip(DARKEST_HU, BRIGHTEST_HU)).to(
+            self.device
+        )[None, None]
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
-            return hu - self._network(image, levels)[0, 0].cpu().numpy()
+            removed = self._network(image, levels)
+        return hu - enlarged(removed, noise.coarseness, hu.shape)[0, 0].cpu().numpy()
 
 
 class SingleNetworkMethod:
@@ -58,9 +61,8 @@ class SingleNetworkMethod:
 
 class _Prepared:
     def __init__(self, runner: NetworkRunner, noise: StackNoise) -> None:
-        self._runner, self._noise = runner, noise
-        self.record = Record(f"noise estimate {noise.estimate.sigma_hu:.1f} HU, {runner.precision}")
+        self._runner, self._noise, self.coarseness = runner, noise, noise.coarseness
+        self.record = Record(f"{noise.describe()}, {runner.precision}")
 
     def apply(self, chunk: Chunk) -> FloatArray:
-        slices = zip(chunk.hu, chunk.indices, strict=True)
-        return np.stack([self._runner.denoise(hu, index, self._noise) for hu, index in slices])
+        return each_slice(lambda index, hu, _: self._runner.denoise(hu, index, self._noise), chunk, self._runner.device)
