@@ -20,6 +20,7 @@ POISSON_OFFSET_HU = 1024.0
 _MOST_POISSON_SHARE = 0.9  # at 1, air would be free of noise, and a stabilising transform would stretch it without end
 _SOFT_TISSUE_HU = (-250.0, 250.0)
 _FLAT_SHARE = 0.3
+_MOST_ROUGHNESS = 6.0  # times the smoothest blocks'; where flat tissue is scarce, even the flattest share has edges
 _ENOUGH_BLOCKS = 24
 _ORDER = np.hypot(*np.indices((BLOCK, BLOCK))).ravel()
 _COARSE = (_ORDER > 0) & (_ORDER < 2.5)
@@ -78,7 +79,10 @@ def flat_blocks(hu: FloatArray, padding: BoolArray, variance: FloatArray | None 
     power = _power(blocks[places])
     if variance is not None:
         power /= as_blocks(variance)[places].mean(axis=(1, 2))[:, None]
-    flattest = np.argsort(power[:, _COARSE].sum(axis=1), kind="stable")[: int(np.ceil(_FLAT_SHARE * len(places)))]
+    roughness = power[:, _COARSE].sum(axis=1)
+    flattest = np.argsort(roughness, kind="stable")[: int(np.ceil(_FLAT_SHARE * len(places)))]
+    if len(flattest) and (smoothest := roughness[flattest[len(flattest) // 6]]):
+        flattest = flattest[roughness[flattest] <= _MOST_ROUGHNESS * smoothest]
     return FlatBlocks(places[flattest], power[flattest][:, _FINE])
 
 

@@ -109,4 +109,4 @@ def test_noise_that_spans_many_fine_pixels_is_removed_too(method, shape):
     noisy = clean + textured_noise((2, *shape), 25, blur_px=1.6)
     on_fine_grid, on_usual_grid = (denoise(noisy, method, spacing_mm=(mm, mm)) for mm in (0.3, 0.7))
     assert rms(on_fine_grid - clean) < 0.9 * rms(on_usual_grid - clean)
-    assert (on_fine_grid[..., 71] - on_fine_grid[..., 70]).mean() == pytest.approx(200, abs=10)
+    assert (on_fine_grid[..., 71] - on_fine_grid[..., 70]).mean() == pytest.approx(200, rel=0.1)

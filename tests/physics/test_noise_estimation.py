@@ -5,6 +5,7 @@ from ldctkit.io.arrays import ArrayStack
 from ldctkit.physics.anscombe import stabilise, to_hounsfield
 from ldctkit.physics.noise_estimation import estimate_noise
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
+from ldctkit.physics.phantoms import perfusion_phantom
 from ldctkit.physics.stack_noise import StackNoise
 from tests.support.noise import neighbour_correlation, noisy_body, textured_noise
 
@@ -16,6 +17,14 @@ def test_size_and_texture_are_found_amid_anatomy(sigma_hu, blur_px):
     estimate = estimate_noise(noisy)
     assert estimate.sigma_hu == pytest.approx(sigma_hu, rel=0.1)
     assert estimate.spectrum.neighbour_correlation == pytest.approx(neighbour_correlation(noisy - clean), abs=0.1)
+
+
+@pytest.mark.parametrize("sigma_hu", [4, 12])
+def test_edges_do_not_pass_for_noise_where_flat_tissue_is_scarce(sigma_hu):
+    chest = perfusion_phantom(frames=4).hu
+    assert estimate_noise(chest + textured_noise(chest.shape, sigma_hu, 0.6)).sigma_hu == pytest.approx(
+        sigma_hu, rel=0.1
+    )
 
 
 @pytest.mark.parametrize("level_hu", [-1000, -700, 900])

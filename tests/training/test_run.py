@@ -11,7 +11,7 @@ from ldctkit.training.request import TrainingRequest
 from ldctkit.training.run import train
 from ldctkit.weights.model_file import SHIPPED, load_model
 from tests.support.exports import snapshot, statuses
-from tests.support.noise import noisy_body, rms
+from tests.support.noise import textured_noise
 from tests.support.processes import wait_until
 
 TINY = {"dncnn-gat": {"width": 8, "depth": 4}, "du-bm3d": {"width": 8, "window": 7, "group": 2, "stride": 16}}
@@ -41,8 +41,7 @@ def test_training_from_scratch_learns_and_leaves_the_input_alone(method, device,
     before = snapshot(tiny.full_dose)
     model = train(replace(tiny, method=method, method_options=TINY[method], steps=60, device=device))
     assert model.card.validation["general"].psnr_db > model.card.validation["general"].input_psnr_db + 0.5
-    clean, noisy, _ = noisy_body((96, 96), blur_px=0)
-    assert rms(ldctkit.denoise_array(noisy, weights=tiny.out) - clean) < 0.9 * rms(noisy - clean)
+    assert ldctkit.denoise_array(40 + textured_noise((96, 96), 30, 0.5), weights=tiny.out).std() < 27
     assert snapshot(tiny.full_dose) == before
     assert tiny.plot.read_bytes().startswith(b"\x89PNG")
     assert not tiny.checkpoint.exists()

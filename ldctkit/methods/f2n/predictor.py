@@ -91,7 +91,7 @@ def _describe(patches: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
     statistics = [whole, 2 * (horizontal - vertical), diagonal, coarse - whole, peak - coarse - 1.5]
     statistics += [horizontal + vertical - 2 * whole, (hu / 400).clamp(-2, 2), (hu.abs() / 100).clamp(max=3) - 1]
     centred *= (energies[0] + 1).rsqrt()
-    return centred.view(PATCH * PATCH, -1), torch.stack(statistics, dim=-1).flatten(0, 1).clamp(-4, 4) * 0.5
+    return centred.reshape(PATCH * PATCH, -1), torch.stack(statistics, dim=-1).flatten(0, 1).clamp(-4, 4) * 0.5
 
 
 def _spread(coarse: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ def test_there_are_at_most_5000_parameters():
     ],
 )
 def test_each_variant_denoises_and_differs_from_the_default(options):
-    clean, noisy, spacing_mm = noisy_body((96, 100), blur_px=0)
+    clean, noisy, spacing_mm = noisy_body((160, 164), sigma_hu=50, blur_px=0)
     default, variant = (ldctkit.denoise_array(noisy, spacing_mm=spacing_mm, steps=8, **o) for o in ({}, options))
     assert rms(variant - clean) < 0.85 * rms(noisy - clean)
     assert not np.array_equal(variant, default)

@@ -61,7 +61,7 @@ def test_the_maps_alone_reproduce_the_images(tmp_path, options):
     denoise(tmp_path, **options)
     maps, hu = read_maps(tmp_path / "maps"), series_hu(tmp_path / "in")
     filtered = bilateral_in_hu_and_mm(bilateral_in_hu_and_mm(hu, *maps[0]), *maps[1])
-    expected = blend(hu, np.zeros(hu.shape, bool), hu + APPLIED_SHARE * (filtered - hu), 1)
+    expected = blend(None, hu, np.zeros(hu.shape, bool), hu + APPLIED_SHARE * (filtered - hu), 1)
     np.testing.assert_allclose(series_hu(tmp_path / "out"), expected, atol=0.52)
     if "max_sigma_r_hu" in options:
         bounds, most = np.float32(list(options.values())), maps.max(axis=(0, 2, 3, 4))
