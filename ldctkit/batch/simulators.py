@@ -14,7 +14,9 @@ from ldctkit.physics.exposure import Exposure
 from ldctkit.physics.noise_estimation import estimate_noise
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.projector import Grid
-from ldctkit.physics.stack_noise import LEAST_NOISE_HU, SAMPLED_SLICES
+from ldctkit.physics.stack_noise import SAMPLED_SLICES
+
+_LEAST_TO_CALIBRATE_HU = 1.5  # a drawn phantom's edges and rounding can measure as 1 HU
 
 
 class _Simulator:
@@ -46,11 +48,10 @@ class Insertion(_Simulator):
         super().__init__()
         sample = stack.sample(SAMPLED_SLICES)
         estimate = estimate_noise(sample.hu, sample.padding)
-        is_clean = estimate.sigma_hu < LEAST_NOISE_HU
-        if is_clean and noise_hu is None:
+        if noise_hu is None and estimate.sigma_hu < _LEAST_TO_CALIBRATE_HU:
             raise LdctkitError("the images have no noise to tell their dose by; set the noise with --noise-hu")
         self._dose, self._noise_hu = dose, noise_hu
-        self._spectrum = NoiseSpectrum() if is_clean else estimate.spectrum
+        self._spectrum = NoiseSpectrum() if estimate.sigma_hu < _LEAST_TO_CALIBRATE_HU else estimate.spectrum
         self._grid = Grid(stack.geometry.shape, stack.geometry.spacing_mm)
         self._draws = SlabDraws(stack.geometry.slices, seed, noise_models.noise_beam(self._grid, self._spectrum).shape)
         self.record = Record(f"noise as acquired {estimate.sigma_hu:.1f} HU")

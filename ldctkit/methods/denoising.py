@@ -80,7 +80,12 @@ class Denoise:
 
     def _file_hashes(self) -> list[str]:
         """Of the weights, and of any file that an option names."""
-        paths = {"weights": self.weights, **vars(self.options)}
+        named = {
+            info.name: getattr(self.options, info.name)
+            for info in describe_options(self.spec.options)
+            if not info.private
+        }
+        paths = {"weights": self.weights, **named}
         files = {name: path for name, path in paths.items() if isinstance(path, Path) and path.is_file()}
         return [f"{name}={_short_hash(path.read_bytes())}" for name, path in files.items()]
 

@@ -18,7 +18,8 @@ T = TypeVar("T")
 def option(default: T, help: str, *, least: float | None = None, most: float | None = None, private: bool = False) -> T:
     """A field of type bool, int, float, str, Path or Literal of strings, or one of these or None.
 
-    Paths and `private` values stay out of the descriptions that are written into images.
+    Paths and `private` values stay out of the descriptions that are written into images. A hash stands in: of a file's
+    content, or of a private value itself.
     """
     return dataclasses.field(default=default, metadata={"help": help, "least": least, "most": most, "private": private})
 

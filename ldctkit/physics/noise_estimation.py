@@ -75,14 +75,14 @@ def estimate_noise(hu: FloatArray, padding: BoolArray | None = None) -> NoiseEst
 def flat_blocks(hu: FloatArray, padding: BoolArray, variance: FloatArray | None = None) -> FlatBlocks:
     """With a map of how the `variance` is expected to vary, powers come as multiples of it."""
     blocks = as_blocks(hu)
-    places = _candidates(blocks, _is_inside(padding))
+    places = _candidates(blocks, _without_fill(blocks, _is_inside(padding), hu))
     power = _power(blocks[places])
     if variance is not None:
         power /= as_blocks(variance)[places].mean(axis=(1, 2))[:, None]
     roughness = power[:, _COARSE].sum(axis=1)
     flattest = np.argsort(roughness, kind="stable")[: int(np.ceil(_FLAT_SHARE * len(places)))]
-    if len(flattest) and (smoothest := roughness[flattest[len(flattest) // 6]]):
-        flattest = flattest[roughness[flattest] <= _MOST_ROUGHNESS * smoothest]
+    if len(flattest):
+        flattest = flattest[roughness[flattest] <= _MOST_ROUGHNESS * roughness[flattest[len(flattest) // 6]]]
     return FlatBlocks(places[flattest], power[flattest][:, _FINE])
 
 
@@ -130,6 +130,14 @@ def as_blocks(image: NDArray) -> NDArray:
 
 def _is_inside(padding: BoolArray) -> BoolArray:
     return np.logical_not(as_blocks(padding).any(axis=(1, 2)))
+
+
+def _without_fill(blocks: FloatArray, usable: BoolArray, hu: FloatArray) -> BoolArray:
+    """Resampling often fills the corners with 0, which would pass for soft tissue without noise."""
+    is_fill = usable & np.isin(blocks[:, 0, 0], hu[[0, 0, -1, -1], [0, -1, 0, -1]])
+    is_fill[is_fill] = np.ptp(blocks[is_fill], axis=(1, 2)) == 0
+    rest = usable & ~is_fill
+    return rest if rest.sum() >= max(_ENOUGH_BLOCKS, usable.sum() // 4) else usable
 
 
 def _candidates(blocks: FloatArray, usable: BoolArray) -> NDArray[np.intp]:

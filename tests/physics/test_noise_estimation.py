@@ -27,6 +27,17 @@ def test_edges_do_not_pass_for_noise_where_flat_tissue_is_scarce(sigma_hu):
     )
 
 
+@pytest.mark.parametrize("side", [256, 512])
+def test_a_clean_phantom_has_next_to_no_noise(side):
+    assert estimate_noise(perfusion_phantom((side, side), frames=2).hu).sigma_hu < 1.5
+
+
+def test_corners_filled_with_0_do_not_hide_the_noise():
+    _, noisy, _ = noisy_body((256, 256), 1)
+    noisy[:, np.hypot(*(np.indices((256, 256)) - 128)) > 120] = 0
+    assert estimate_noise(noisy).sigma_hu == pytest.approx(30, rel=0.1)
+
+
 @pytest.mark.parametrize("level_hu", [-1000, -700, 900])
 def test_a_scan_without_soft_tissue_still_gets_an_estimate(level_hu):
     assert estimate_noise(level_hu + textured_noise((96, 96), 20)).sigma_hu == pytest.approx(20, rel=0.15)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -20,7 +21,7 @@ class CommandLine:
     def start(self, *arguments, **more):
         command = [sys.executable, "-m", "ldctkit", *map(str, arguments)]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(command, **{"env": self.environment, **streams, **more})
+        return subprocess.Popen(command, **{"env": self.environment, "preexec_fn": _heed_ctrl_c, **streams, **more})
 
     def __call__(self, *arguments, **more):
         with self.start(*arguments, **more) as process:
@@ -30,6 +31,11 @@ class CommandLine:
                 process.kill()
         assert "Traceback" not in stderr, stderr
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def _heed_ctrl_c():
+    """A test run in the background ignores it, and would pass that on."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def toy(source, out, *more):

@@ -24,8 +24,8 @@ class ToyOptions:
     fault_rows: int = option(0, "Only in stacks with this many rows.")
     most_slices: int = option(1000, "Larger chunks run out of memory.")
     pause_s: float = option(0.0, "For each chunk.")
-    gate: Path | None = option(None, "Chunks after the first wait until this file exists.")  # noqa: RUF009
-    log: Path | None = option(None, "Gets a line for each loading, preparing and waiting.")  # noqa: RUF009
+    gate: Path | None = option(None, "Chunks after the first wait until this file exists.", private=True)  # noqa: RUF009
+    log: Path | None = option(None, "Gets a line for each loading, preparing and waiting.", private=True)  # noqa: RUF009
     chatty: bool = option(False, "Prints to stdout.")
 
 
