@@ -29,7 +29,7 @@ def commands(page):
 
 @pytest.fixture(scope="module")
 def scans(tmp_path_factory):
-    root, phantom = tmp_path_factory.mktemp("manual"), body_phantom((320, 320), 4)
+    root, phantom = tmp_path_factory.mktemp("manual"), body_phantom((400, 400), 4)
     hu = ldctkit.simulate_array(phantom.hu, noise_hu=12, spacing_mm=phantom.spacing_mm)
     write_synthetic_series(root / "full", hu, spacing_mm=phantom.spacing_mm)
     ldctkit.simulate(root / "full", root / "low")

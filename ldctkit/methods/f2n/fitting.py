@@ -14,6 +14,7 @@ from ldctkit.methods.f2n.loss import balanced_edge_weight, edges, local_shuffle,
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
 from ldctkit.methods.objective import weighted_error
 from ldctkit.methods.protocol import Runtime
+from ldctkit.methods.safeguards import blur
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.projector import Grid
 from ldctkit.progress import Progress
@@ -23,6 +24,8 @@ APPLIED_SHARE = 0.9
 
 _CROPS = 8
 _LEARNING_RATE = 0.03
+_LESION_EMPHASIS = 1.5  # over that of the networks, which can tell a lesion by its shape
+_EDGES_LOST_WEIGHT = 0.1
 _PAPER_WEIGHT = 0.05
 _PAPER_EVERY = 6  # steps; it takes two passes through the model, and its gradient is steady
 
@@ -65,7 +68,9 @@ class Fit:
     def _noisier_loss(self) -> Tensor:
         noisy, sigma_hu, target, weights = self._tensors(self._crops.noisier(_CROPS))
         filtered, _ = self.model(noisy / sigma_hu, sigma_hu)
-        return weighted_error(noisy, APPLIED_SHARE * (noisy - filtered * sigma_hu), target, weights, sigma_hu)
+        removed = APPLIED_SHARE * (noisy - filtered * sigma_hu)
+        error = weighted_error(noisy, removed, target, _LESION_EMPHASIS * weights, sigma_hu)
+        return error + _EDGES_LOST_WEIGHT * _edges_lost(removed / sigma_hu, target / sigma_hu)
 
     def _papers_loss(self, crops: int) -> Tensor:
         is_whole = self._is_papers and self._options.fit == "slice"
@@ -80,6 +85,13 @@ class Fit:
 
     def _tensors(self, arrays: Iterable[FloatArray]) -> list[Tensor]:
         return [torch.from_numpy(array).to(self._device) for array in arrays]
+
+
+def _edges_lost(removed: Tensor, target: Tensor) -> Tensor:
+    """The share of clear edges' detail that is in what was removed. The least squared error would soften them."""
+    detail = target - blur(target)
+    clear = detail * (blur(detail.square()) > 1)
+    return ((removed * clear).sum() / (clear.square().sum() + 1)).relu()
 
 
 def _initialised(model: AttentionGuidedFilter, random: np.random.Generator) -> AttentionGuidedFilter:

@@ -9,7 +9,8 @@ from torch.nn import functional
 PATCH = 8
 TILE = 8  # patches attend within tiles of this many a side
 _WIDTH, _HEAD = 16, 8
-_STATISTICS = 8
+_STATISTICS = 10
+_ATTENTION_SHARE = 0.15  # with more, the tiles show in the maps
 _LEAST_SIGMA, _MOST_SIGMA_PX = 0.1, 6.0
 
 
@@ -73,7 +74,8 @@ class _Attention(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         query, key, value = self.query_key_value(tokens).chunk(3, dim=-1)
-        return tokens + self.out(torch.softmax((query * _HEAD**-0.5) @ key.mT, dim=-1) @ value)
+        attended = torch.softmax((query * _HEAD**-0.5) @ key.mT, dim=-1) @ value
+        return torch.add(tokens, self.out(attended), alpha=_ATTENTION_SHARE)
 
 
 def _describe(patches: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
@@ -85,11 +87,14 @@ def _describe(patches: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
     blocks = (blocks[:, ::2] + blocks[:, 1::2]) * 0.5
     parts = (centred, across, down, across[1::2, ::2] - across[::2, ::2], blocks)
     energies = [part.square().mean(dim=(0, 1)) for part in parts]
-    logs = (torch.stack([*energies, blocks.abs().amax(dim=(0, 1)).square()]) + 0.05).log()
-    whole, horizontal, vertical, diagonal, coarse, peak = logs
+    bends = (across[:, 1:] - across[:, :-1], down[1:] - down[:-1])
+    sharpest = torch.maximum(*(bend.abs_().amax(dim=(0, 1)) for bend in bends))  # a speck is sharper than any noise
+    peaks = [blocks.abs().amax(dim=(0, 1)).square(), sharpest.square()]
+    whole, horizontal, vertical, diagonal, coarse, peak, speck = (torch.stack([*energies, *peaks]) + 0.05).log()
     hu = mean * levels
     statistics = [whole, 2 * (horizontal - vertical), diagonal, coarse - whole, peak - coarse - 1.5]
     statistics += [horizontal + vertical - 2 * whole, (hu / 400).clamp(-2, 2), (hu.abs() / 100).clamp(max=3) - 1]
+    statistics += [2 * (speck - horizontal.maximum(vertical) - 2), (2 * (speck - 2.5)).relu()]
     centred *= (energies[0] + 1).rsqrt()
     return centred.reshape(PATCH * PATCH, -1), torch.stack(statistics, dim=-1).flatten(0, 1).clamp(-4, 4) * 0.5
 
