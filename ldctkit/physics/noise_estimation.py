@@ -86,11 +86,6 @@ def flat_blocks(hu: FloatArray, padding: BoolArray, variance: FloatArray | None 
     return FlatBlocks(places[flattest], power[flattest][:, _FINE])
 
 
-def same_blocks(hu: FloatArray, chosen: FlatBlocks) -> FlatBlocks:
-    """Measure another version of a slice in the same places."""
-    return FlatBlocks(chosen.places, _power(as_blocks(hu)[chosen.places])[:, _FINE])
-
-
 def spread_in(hu: FloatArray, chosen: FlatBlocks) -> float:
     """The typical standard deviation within these blocks, as regions of interest would give it."""
     return float(np.median(as_blocks(hu)[chosen.places].std(axis=(1, 2), ddof=1)))

@@ -17,7 +17,7 @@ from ldctkit.training.optimiser import Optimiser
 from ldctkit.training.scoring import loss_of, validate
 
 _BATCH = 16
-_LEARNING_RATE, _FINE_TUNING_RATE = 4e-3, 5e-4
+_LEARNING_RATE, _FINE_TUNING_RATE = 4e-3, 2e-4
 _WARM_UP_STEPS = 40
 _DECAY_SHARE = 0.8  # of the run, over which the learning rate falls to 0
 _AVERAGED_STEPS = 100

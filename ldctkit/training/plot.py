@@ -9,7 +9,7 @@ from ldctkit.training.checkpoint import Stage
 
 
 def save_loss_plot(path: Path, stages: Mapping[str, Stage]) -> None:
-    figure = Figure(figsize=(13, 4), layout="constrained")
+    figure = Figure(figsize=(13, 4.5), layout="constrained")
     losses, psnr, lesions = figure.subplots(1, 3)
     start = 0
     for number, (name, stage) in enumerate(stages.items()):
@@ -26,5 +26,5 @@ def save_loss_plot(path: Path, stages: Mapping[str, Stage]) -> None:
     for axes, title in zip((losses, psnr, lesions), titles, strict=True):
         axes.set(title=title, xlabel="step")
         axes.grid(alpha=0.3)
-    losses.legend()
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, dpi=110)
