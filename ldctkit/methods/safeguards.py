@@ -19,7 +19,9 @@ def safe_to_remove(removed: Images, hu: Images, coarseness: int = 1) -> Images:
 
     CT noise has little power at low frequencies, while mean HU and faint lesions lie there.
     """
-    return (removed - blur(removed, coarseness)) * ((METAL_HU - hu) / (METAL_HU - _METAL_FROM_HU)).clip(0, 1)
+    # Fading comes first: it depends on the noisy value, and would shift the mean of dense bone.
+    removed = removed * ((METAL_HU - hu) / (METAL_HU - _METAL_FROM_HU)).clip(0, 1)
+    return (removed - blur(removed, coarseness)) * (hu < METAL_HU)
 
 
 def blur(images: Images, coarseness: int = 1) -> Images:

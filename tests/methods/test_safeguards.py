@@ -22,3 +22,8 @@ def test_no_method_can_shift_hu():
 
 def test_nothing_is_removed_from_metal():
     assert not safe_to_remove(IMAGE, np.full_like(IMAGE, 2500)).any()
+
+
+def test_dense_bone_just_below_metal_keeps_its_mean():
+    noise = textured_noise((128, 128), 80, 0)
+    assert abs(safe_to_remove(0.75 * noise, 2200 + noise).mean()) < 0.1
