@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +10,7 @@ from ldctkit.io.arrays import ArrayStack
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.physics.lesions import lesion_profile
 from ldctkit.progress import silent
+from tests.support.command_line import run_shared_check
 from tests.support.exports import files_in, gdcm_hu, small_series, statuses, validator_errors
 from tests.support.noise import neighbour_correlation, rms, textured_noise
 
@@ -155,5 +154,4 @@ def test_coronal_series_are_skipped(tmp_path):
 
 
 def test_noise_is_like_real_quarter_dose_noise(shared_data):
-    run = subprocess.run([sys.executable, shared_data.parent / "bin/realism"], capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
+    run_shared_check(shared_data, "realism")

@@ -1,8 +1,5 @@
 """What holds for all four methods, with their defaults and shipped weights."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -14,6 +11,7 @@ from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.denoising import Denoise
 from ldctkit.physics.phantoms import perfusion_phantom
 from ldctkit.progress import silent
+from tests.support.command_line import run_shared_check
 from tests.support.noise import noisy_body, rms, textured_noise
 
 pytestmark = pytest.mark.parametrize("method", ["f2n", "dncnn-gat", "du-bm3d", "aide"])
@@ -99,8 +97,7 @@ def test_perfusion_frames_steady_and_curves_keep_peak_and_area(method):
 
 
 def test_real_pairs_meet_the_targets_for_psnr_bias_and_lesions(method, shared_data):
-    run = subprocess.run([sys.executable, shared_data.parent / "bin/quality", method], capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
+    run_shared_check(shared_data, "quality", method)
 
 
 @pytest.mark.parametrize("shape", [(200, 200), (131, 163)])

@@ -45,3 +45,11 @@ def toy(source, out, *more):
 
 def json_lines(run):
     return [json.loads(line) for line in run.stdout.splitlines()]
+
+
+def run_shared_check(shared_data, name, *arguments):
+    """The checks that lie beside the real scans drive the `ldctkit` on PATH."""
+    environment = {**os.environ, "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    command = [sys.executable, shared_data.parent / "bin" / name, *arguments]
+    run = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert run.returncode == 0, run.stdout + run.stderr

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 RADIUS = 3
 
@@ -30,4 +29,8 @@ def plain_bilateral(images: Tensor, sigmas: Tensor) -> Tensor:
 
 
 def _padded(images: Tensor) -> Tensor:
-    return functional.pad(images, (RADIUS,) * 4, mode="reflect")
+    """Mirrored. On CUDA, the gradient of torch's own padding differs from run to run."""
+    for axis in (1, 2):
+        before, after = (images.narrow(axis, start, RADIUS).flip(axis) for start in (1, -RADIUS - 1))
+        images = torch.cat([before, images, after], dim=axis)
+    return images

@@ -101,8 +101,12 @@ def _describe(patches: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
 
 def _spread(coarse: Tensor) -> Tensor:
     """Bilinear between the patches' centres, so that the filter shows no seams. torch's own is five times slower."""
-    place = (torch.arange(PATCH, dtype=coarse.dtype, device=coarse.device) + 0.5) / PATCH - 0.5
-    shares = torch.stack([(-place).relu(), 1 - place.abs(), place.relu()])  # of the patch before, its own, the next
-    wide = (functional.pad(coarse, (1, 1, 1, 1), mode="replicate").unfold(3, 3, 1) @ shares).flatten(3)
-    neighbours = torch.stack([wide[:, :, :-2], wide[:, :, 1:-1], wide[:, :, 2:]], dim=3).flatten(0, 2)
-    return torch.bmm(shares.T.expand(len(neighbours), -1, -1), neighbours).view(len(coarse), 3, -1, wide.shape[3])
+    shares = (torch.arange(PATCH // 2, dtype=coarse.dtype, device=coarse.device)[:, None] + 0.5) / PATCH
+    for _ in range(2):
+        coarse = coarse.mT.contiguous()
+        steps = coarse.diff(dim=2, prepend=coarse[:, :, :1], append=coarse[:, :, -1:])
+        # The first half of each patch rises towards its centre from the border, and the second half goes on from there.
+        starts = torch.stack([coarse - steps[:, :, :-1] / 2, coarse], dim=3)
+        slopes = torch.stack([steps[:, :, :-1], steps[:, :, 1:]], dim=3)
+        coarse = torch.addcmul(starts[..., None, :], slopes[..., None, :], shares).flatten(2, 4)
+    return coarse

@@ -4,7 +4,15 @@ import torch
 
 import ldctkit
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
+from ldctkit.methods.f2n.predictor import _spread
 from tests.support.noise import noisy_body, rms
+
+
+def test_widths_spread_as_torchs_bilinear_interpolation_does():
+    coarse = torch.rand(2, 3, 5, 7, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(
+        _spread(coarse), torch.nn.functional.interpolate(coarse, scale_factor=8, mode="bilinear")
+    )
 
 
 def test_there_are_at_most_5000_parameters():
