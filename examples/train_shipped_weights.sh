@@ -10,4 +10,4 @@ recipe() {
 }
 recipe dncnn-gat --steps 30000
 recipe du-bm3d --steps 11000
-recipe aide --steps 14000 --clusters regions
+recipe aide --steps 13000 --clusters regions --seed 8  # this seed holds out a chest, an abdomen and a pelvis
