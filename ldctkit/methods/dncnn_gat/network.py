@@ -40,7 +40,7 @@ class DnCnnGat(DenoisingNetwork):
         features = self.first(channels_last(torch.cat([sub_images, context], dim=1)))
         for block in self.blocks:
             features = block(features)
-        residual = functional.pixel_shuffle(self.last(features), 2)
+        residual = functional.pixel_shuffle(self.last(features).float().contiguous(), 2)  # slow on channels-last
         return (hu - to_hounsfield(stabilised - residual, noise.sigma_hu, poisson_share))[..., :rows, :columns]
 
     def prepare_for_inference(self) -> None:

@@ -17,7 +17,7 @@ from ldctkit.methods.learned.network import (
     fine_features,
 )
 
-_GROUPS_AT_ONCE = {"cpu": 256}  # few enough to stay in the cache
+_GROUPS_AT_ONCE = {"cpu": 128}  # few enough to stay in the cache
 _GROUPS_AT_ONCE_ELSEWHERE = 4096
 
 
@@ -41,7 +41,7 @@ class DuBm3d(DenoisingNetwork):
         # Every patch brings the first plane, its detail. The reference brings the others too.
         planes = torch.cat([part.transpose(0, 1) for part in features])
         context_starts = torch.arange(1, len(planes), device=hu.device) * hu.numel()
-        at_once = _GROUPS_AT_ONCE.get(hu.device.type, _GROUPS_AT_ONCE_ELSEWHERE) * (4 if self.training else 1)
+        at_once = _GROUPS_AT_ONCE.get(hu.device.type, _GROUPS_AT_ONCE_ELSEWHERE) * (8 if self.training else 1)
         with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
             groups = list(match_blocks(quantise(hu[:, 0]), self.patch, self.window, self.group, self.stride, at_once))
         aggregation = Aggregation(hu, self.patch)
@@ -62,7 +62,7 @@ class _UNet(nn.Module):
         self.encode = nn.ModuleList([_Residual(width), _Residual(middle)])
         self.down = nn.ModuleList([nn.Conv2d(width, middle, 2, stride=2), nn.Conv2d(middle, bottom, 2, stride=2)])
         self.bottom = _Residual(bottom)
-        self.up = nn.ModuleList([nn.Conv2d(bottom, 4 * middle, 1), nn.Conv2d(middle, 4 * width, 1)])
+        self.up = nn.ModuleList([_Up(bottom, 4 * middle, 1), _Up(middle, 4 * width, 1)])
         self.decode = nn.ModuleList([_Residual(middle), _Residual(width)])
         self.last = nn.Conv2d(width, outputs, 3, padding=1)
         nn.init.zeros_(self.last.weight)
@@ -74,8 +74,17 @@ class _UNet(nn.Module):
             features = down(skips[-1])
         features = self.bottom(features)
         for up, decode in zip(self.up, self.decode, strict=True):
-            features = decode(functional.pixel_shuffle(up(features), 2) + skips.pop())
+            features = decode(up.onto(skips.pop(), features))
         return self.last(features)
+
+
+class _Up(nn.Conv2d):
+    def onto(self, skip: Tensor, features: Tensor) -> Tensor:
+        """`skip + pixel_shuffle(self(features), 2)`, with the channels reordered so that the shuffle copies nothing."""
+        assert self.bias is not None
+        weight, bias = (part.unflatten(0, (-1, 4)).transpose(0, 1).flatten(0, 1) for part in (self.weight, self.bias))
+        corners = functional.conv2d(features, weight, bias).movedim(1, -1).unflatten(3, (2, 2, -1)).transpose(2, 3)
+        return (skip.movedim(1, -1).reshape(corners.shape) + corners).flatten(3, 4).flatten(1, 2).movedim(-1, 1)
 
 
 class _Residual(nn.Module):
