@@ -74,13 +74,13 @@ class _UNet(nn.Module):
             features = down(skips[-1])
         features = self.bottom(features)
         for up, decode in zip(self.up, self.decode, strict=True):
-            features = decode(up.onto(skips.pop(), features))
+            features = decode(up(features, skips.pop()))
         return self.last(features)
 
 
 class _Up(nn.Conv2d):
-    def onto(self, skip: Tensor, features: Tensor) -> Tensor:
-        """`skip + pixel_shuffle(self(features), 2)`, with the channels reordered so that the shuffle copies nothing."""
+    def forward(self, features: Tensor, skip: Tensor) -> Tensor:  # type: ignore[override]
+        """`skip + pixel_shuffle(conv(features), 2)`, with the channels reordered so that the shuffle copies nothing."""
         assert self.bias is not None
         weight, bias = (part.unflatten(0, (-1, 4)).transpose(0, 1).flatten(0, 1) for part in (self.weight, self.bias))
         corners = functional.conv2d(features, weight, bias).movedim(1, -1).unflatten(3, (2, 2, -1)).transpose(2, 3)
