@@ -1,7 +1,6 @@
 """Inception v3's 2048 pooled features of CT slices, for FID and KID."""
 
 import hashlib
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from ldctkit.errors import LdctkitError
 from ldctkit.io.series import one_line
 from ldctkit.io.stack import FloatArray
 from ldctkit.methods.devices import resolve_device
+from ldctkit.weights.hub import turn_off_hub_telemetry
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -53,7 +53,7 @@ class Inception:
 
 
 def _hub_weights() -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read on import; it also spares a request that can hang
+    turn_off_hub_telemetry()
     import huggingface_hub as hub
 
     if isinstance(cached := hub.try_to_load_from_cache(HUB_MODEL, _HUB_FILE), str):

@@ -11,6 +11,7 @@ from ldctkit.io.stack import Chunk, Geometry, Stack
 from ldctkit.methods.aide.options import AnatomyOptions
 from ldctkit.methods.aide.structures import Description
 from ldctkit.progress import Progress
+from ldctkit.weights.hub import turn_off_hub_telemetry
 
 _SLICES_A_STEP = 4
 _PROBE_STEP_MM = 4.5  # anatomy changes too slowly for it to pay to describe each thin slice
@@ -39,6 +40,7 @@ class Describer(Protocol):
 
 def load_describer(options: AnatomyOptions, device: str) -> Describer:
     if options.anatomy == "biomedclip":
+        turn_off_hub_telemetry()
         from ldctkit.methods.aide.anatomy.biomedclip import BiomedClip
 
         return BiomedClip(options.biomedclip_folder or options.biomedclip_name, device)
