@@ -62,14 +62,18 @@ def train(full_dose: PathLike, *, method: str, out: PathLike, **options: Any) ->
     """Train as `ldctkit train` does, and return the model's card."""
     from ldctkit.training.run import train as run
 
-    common = {field.name: options.pop(field.name) for field in fields(TrainingRequest) if field.name in options}
+    common = _take_fields(TrainingRequest, options)
     common |= {
         name: Path(common[name]) for name in ("low", "validation", "validation_low", "weights") if common.get(name)
     }
     return run(TrainingRequest(Path(full_dose), method, Path(out), method_options=options, **common)).card
 
 
+def _take_fields(kind: type, options: dict[str, Any]) -> dict[str, Any]:
+    return {field.name: options.pop(field.name) for field in fields(kind) if field.name in options}
+
+
 def _take_batch_options(options: dict[str, Any]) -> BatchOptions:
-    given = {field.name: options.pop(field.name) for field in fields(BatchOptions) if field.name in options}
+    given = _take_fields(BatchOptions, options)
     series = given.pop("series", ())
     return BatchOptions(series=(series,) if isinstance(series, str) else tuple(series), **given)

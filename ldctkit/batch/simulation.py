@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from ldctkit.errors import UsageError
 from ldctkit.io.operation import PreparedOperation
 from ldctkit.io.stack import Stack
+from ldctkit.methods.options import flag_of
 from ldctkit.progress import Progress
 
 Model = Literal["insertion", "poisson-gaussian", "lodopab"]
@@ -46,7 +47,7 @@ class Simulate:
         for name, value in given.items():
             if value is not None and name not in _OPTIONS[model]:
                 raise UsageError(
-                    f"{_flag(name)} is not for {model}, which takes {' or '.join(map(_flag, _OPTIONS[model]))}"
+                    f"{flag_of(name)} is not for {model}, which takes {' or '.join(map(flag_of, _OPTIONS[model]))}"
                 )
         if dose is not None and noise_hu is not None:
             raise UsageError("give either --dose or --noise-hu, not both")
@@ -54,7 +55,7 @@ class Simulate:
             raise UsageError(f"--dose is a fraction of the acquired dose, above 0 and at most 1 (0.25), not {dose:g}")
         for name, most in (("noise_hu", _MOST_NOISE_HU), ("photons", _MOST_PHOTONS)):
             if (value := given[name]) is not None and not 0 < value <= most:
-                raise UsageError(f"{_flag(name)} must be above 0 and at most {most:g}, not {value:g}")
+                raise UsageError(f"{flag_of(name)} must be above 0 and at most {most:g}, not {value:g}")
         if gaussian_sigma is not None and not 0 <= gaussian_sigma < math.inf:
             raise UsageError(f"--gaussian-sigma must be 0 or more, not {gaussian_sigma:g}")
         if seed < 0:
@@ -87,7 +88,3 @@ class Simulate:
             return SliceBySlice.lodopab(stack.geometry, self.photons, self.seed)
         assert self.dose and self.gaussian_sigma is not None
         return SliceBySlice.poisson_gaussian(stack.geometry, self.dose, self.gaussian_sigma, self.seed)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -28,6 +28,11 @@ def matrix_problem(rows: int, columns: int, slices_in_file: int = 1) -> str | No
     return None
 
 
+def spread_over(total: int, count: int) -> list[int]:
+    """The middles of `count` equal parts of `range(total)`."""
+    return [(2 * part + 1) * total // (2 * count) for part in range(count)]
+
+
 @dataclass(frozen=True)
 class SliceInfo:
     identity: str
@@ -93,7 +98,7 @@ class Stack(ABC):
         """Up to `most` slices from all over the stack; fewer where they are larger than 512 x 512."""
         pixels = self.geometry.shape[0] * self.geometry.shape[1]
         count = min(len(self), most, max(1, most * 512 * 512 // pixels))
-        return self.read([int((step + 0.5) * len(self) / count) for step in range(count)])
+        return self.read(spread_over(len(self), count))
 
     def chunks(self, pixels: int = CHUNK_PIXELS) -> Iterator[Chunk]:
         """The whole stack in order, in pieces of about this many pixels."""

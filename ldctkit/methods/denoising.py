@@ -13,7 +13,7 @@ import numpy as np
 from ldctkit.errors import LdctkitError, UsageError
 from ldctkit.io.cores import map_in_threads
 from ldctkit.io.operation import Record
-from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Stack
+from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Stack, spread_over
 from ldctkit.methods.devices import resolve_device
 from ldctkit.methods.options import build_options, changed_options, describe_options
 from ldctkit.methods.protocol import Method, MethodSpec, PreparedMethod, Runtime
@@ -98,7 +98,7 @@ class PreparedDenoise:
     def __init__(self, method: PreparedMethod, strength: float, slices: int) -> None:
         self.method = method
         self.strength = strength
-        self._measured = {(2 * step + 1) * slices // (2 * _MEASURED_SLICES) for step in range(_MEASURED_SLICES)}
+        self._measured = set(spread_over(slices, _MEASURED_SLICES))
         self._noise_hu: dict[int, tuple[float, float]] = {}
 
     @property

@@ -24,6 +24,10 @@ def option(default: T, help: str, *, least: float | None = None, most: float | N
     return dataclasses.field(default=default, metadata={"help": help, "least": least, "most": most, "private": private})
 
 
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 @dataclass(frozen=True)
 class NoOptions:
     pass
@@ -42,7 +46,7 @@ class OptionInfo:
 
     @property
     def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
+        return flag_of(self.name)
 
     def checked(self, value: Any) -> Any:
         if value is None and self.default is None:
@@ -81,7 +85,7 @@ def build_options(options_type: type[T], values: Mapping[str, Any], *, owner: st
     for name in values:
         if name not in infos:
             known = ", ".join(info.flag for info in infos.values()) or "none"
-            raise UsageError(f"--{name.replace('_', '-')} is not an option of {owner}; its options are: {known}")
+            raise UsageError(f"{flag_of(name)} is not an option of {owner}; its options are: {known}")
     return options_type(**{name: infos[name].checked(value) for name, value in values.items()})
 
 

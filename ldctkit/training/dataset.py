@@ -12,6 +12,8 @@ from ldctkit.io.export import read_export
 from ldctkit.io.pairing import Member, aligned, match_members, members
 from ldctkit.io.stack import Stack
 from ldctkit.methods.learned.plan import TrainingSlice
+from ldctkit.methods.safeguards import blur
+from ldctkit.physics.noise_estimation import estimate_noise
 from ldctkit.progress import Progress
 from ldctkit.training.request import TrainingRequest
 
@@ -102,9 +104,6 @@ def _usable(root: Path, progress: Progress) -> list[Member]:
 
 def _check_pair(scan: _Scan) -> None:
     """Positions can agree where the images do not, and a network would learn whatever the difference is."""
-    from ldctkit.methods.safeguards import blur
-    from ldctkit.physics.noise_estimation import estimate_noise
-
     assert scan.low_dose
     full, low = scan.member.stack.sample(3), scan.low_dose.sample(3)
     inside = ~(full.padding | low.padding) & (blur(full.hu) > -500)

@@ -26,7 +26,9 @@ def validation_batches(slices: Sequence[TrainingSlice], side: int, device: str, 
     random = np.random.default_rng(0)
     count = int(min(_VALIDATION_PAIRS, 2 + steps))
     pairs = [make_pair(slices[step * len(slices) // count], side, random) for step in range(count)]
-    return [crop_batch(pairs, side, device, random) for _ in range(max(1, _VALIDATION_BATCHES * count // 24))]
+    return [
+        crop_batch(pairs, side, device, random) for _ in range(max(1, _VALIDATION_BATCHES * count // _VALIDATION_PAIRS))
+    ]
 
 
 @torch.no_grad()

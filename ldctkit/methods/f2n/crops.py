@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldctkit.io.cores import map_in_threads
-from ldctkit.io.stack import BoolArray, Chunk, FloatArray
+from ldctkit.io.stack import BoolArray, Chunk, FloatArray, spread_over
 from ldctkit.methods.f2n.predictor import PATCH, TILE
 from ldctkit.methods.objective import random_lesions
 from ldctkit.methods.safeguards import NOISE_LEFT
@@ -25,7 +25,7 @@ class Crops:
         self, sample: Chunk, sigma_hu: FloatArray, spectrum: NoiseSpectrum, grid: Grid, random: np.random.Generator
     ) -> None:
         count = min(len(sigma_hu), _MOST_SLICES)
-        chosen = (2 * np.arange(count) + 1) * len(sigma_hu) // (2 * count)
+        chosen = spread_over(len(sigma_hu), count)
         self._hu, self._sigma_hu, padding = sample.hu[chosen], sigma_hu[chosen], sample.padding[chosen]
         self._random = random
 

@@ -12,6 +12,7 @@ from ldctkit.io.stack import Chunk, Geometry
 from ldctkit.methods.f2n.edits import Edits
 from ldctkit.methods.f2n.fitted import FittedFilter
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
+from ldctkit.methods.learned.storage import arrays_of, load_arrays
 from ldctkit.weights.container import FileFormat
 
 FORMAT = FileFormat("recipe", 1)
@@ -48,7 +49,7 @@ class Recipe:
         attention = first.model.predictors[0].by_patch is not None
         content = _Content(len(first.model.predictors), attention, first.share, self.fingerprints, self.edits)
         models = torch.nn.ModuleList(fitted.model for fitted in self.filters)
-        FORMAT.save(path, asdict(content), {name: value.cpu().numpy() for name, value in models.state_dict().items()})
+        FORMAT.save(path, asdict(content), arrays_of(models))
 
     @classmethod
     def load(cls, path: Path, device: str) -> "Recipe":
@@ -57,7 +58,7 @@ class Recipe:
             content = TypeAdapter(_Content).validate_python(stored.content)
             models = [AttentionGuidedFilter(content.stages, content.attention) for _ in content.fingerprints]
             together = torch.nn.ModuleList(models).requires_grad_(False)
-            together.load_state_dict({name: torch.tensor(value) for name, value in stored.arrays.items()})
+            load_arrays(together, stored.arrays)
         except (KeyError, RuntimeError, ValueError) as error:
             raise LdctkitError(f"{path} does not describe an F2N filter; save it anew in `ldctkit tune`") from error
         filters = tuple(FittedFilter(model.to(device), content.share, device) for model in models)

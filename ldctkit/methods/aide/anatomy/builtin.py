@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from ldctkit.io.stack import AIR_HU, Chunk, FloatArray, Geometry
 from ldctkit.methods.aide.structures import REGIONS, Description
+from ldctkit.methods.learned.storage import arrays_of, load_arrays
 from ldctkit.physics.body import body_mask
 from ldctkit.weights.container import FileFormat
 
@@ -65,12 +66,12 @@ class RegionClassifier(nn.Module):
         return [dict(zip(REGIONS, row, strict=True)) for row in logits.softmax(dim=1).tolist()]
 
     def save(self, path: Path, notes: Mapping[str, Any]) -> None:
-        _FORMAT.save(path, notes, {name: tensor.numpy() for name, tensor in self.state_dict().items()})
+        _FORMAT.save(path, notes, arrays_of(self))
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> "RegionClassifier":
         classifier = cls()
-        classifier.load_state_dict({name: torch.tensor(array) for name, array in _FORMAT.load(path).arrays.items()})
+        load_arrays(classifier, _FORMAT.load(path).arrays)
         return classifier.eval()
 
 
