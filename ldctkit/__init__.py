@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.version import __version__
 
 _LAZY = {

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.results import SeriesResult
 from ldctkit.batch.run import run_batch
-from ldctkit.batch.transform import transform_array
-from ldctkit.io.stack import FloatArray
+from ldctkit.core.stack import FloatArray
+from ldctkit.io.arrays import transform_array
 from ldctkit.methods.denoising import Denoise
 from ldctkit.training.request import TrainingRequest
 from ldctkit.weights.model_file import Card
@@ -43,7 +43,7 @@ def denoise_array(
 
 def simulate(source: PathLike, out: PathLike, **options: Any) -> list[SeriesResult]:
     """Simulate a lower dose, as `ldctkit simulate` does. Results are as for `denoise`."""
-    from ldctkit.batch.simulation import Simulate
+    from ldctkit.simulation.simulate import Simulate
 
     batch = _take_batch_options(options)
     return list(run_batch(source, out, Simulate.create(**options), batch))
@@ -53,7 +53,7 @@ def simulate_array(
     hu: ArrayLike, *, spacing_mm: tuple[float, float] = (0.7, 0.7), slice_step_mm: float = 1.0, **options: Any
 ) -> FloatArray:
     """Simulate a lower dose on axial HU, shaped as for `denoise_array`."""
-    from ldctkit.batch.simulation import Simulate
+    from ldctkit.simulation.simulate import Simulate
 
     return transform_array(Simulate.create(**options), hu, spacing_mm, slice_step_mm)
 

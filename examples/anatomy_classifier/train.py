@@ -16,8 +16,9 @@ import numpy as np
 import torch
 from variation import distorted, drawn, varied
 
+from ldctkit.core.geometry import Geometry
+from ldctkit.core.stack import Chunk
 from ldctkit.io.export import read_export
-from ldctkit.io.stack import Chunk, Geometry
 from ldctkit.methods.aide.anatomy.builtin import RegionClassifier, thumbnail
 from ldctkit.methods.aide.structures import OTHER, REGIONS, likeliest
 

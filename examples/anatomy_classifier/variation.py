@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ldctkit.io.stack import AIR_HU
+from ldctkit.core.stack import AIR_HU
 from ldctkit.methods.aide.anatomy.builtin import THUMBNAIL_PIXEL_MM, THUMBNAIL_SIDE, thumbnail
 
 _SPACING_MM = (THUMBNAIL_PIXEL_MM, THUMBNAIL_PIXEL_MM)

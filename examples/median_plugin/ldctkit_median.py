@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from ldctkit.io.operation import Record
-from ldctkit.io.stack import Chunk, FloatArray, Stack
-from ldctkit.methods.options import option
+from ldctkit.core.options import option
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import Chunk, FloatArray, Stack
+from ldctkit.core.transform import Record
 from ldctkit.methods.protocol import MethodSpec, Runtime
-from ldctkit.progress import Progress
 
 
 @dataclass(frozen=True)
 class Options:
-    radius: int = option(1, "Pixels from the middle of the window to its edge.", least=1, most=5)
+    radius: int = option(1, "Pixels from the middle of the window to its edge.", min=1, max=5)
 
 
 class Median:

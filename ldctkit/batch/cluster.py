@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ldctkit.batch.executor import Executor, R, T, TaskProgress, Worker, WorkerLost
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.progress import silent
 from ldctkit.io.series import one_line
-from ldctkit.progress import silent
 from ldctkit.version import __version__
 
 _ONE_AT_A_TIME = threading.Lock()  # a task uses all the cores of its worker, and shares its loaded model
@@ -20,15 +20,15 @@ class DaskCluster(Executor):
         try:
             import distributed
         except ImportError as error:
-            raise UsageError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
+            raise UsageError("`scheduler` needs Dask: pip install 'dask[distributed]'") from error
         if not address.strip():  # Dask would start a cluster of its own
-            raise UsageError("--scheduler needs an address, such as tcp://HOST:8786")
+            raise UsageError("`scheduler` needs an address, such as tcp://HOST:8786")
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         self._address = address
         try:
             self._client = distributed.Client(address, set_as_default=False)
         except ValueError as error:
-            raise UsageError(f"--scheduler needs an address such as tcp://HOST:8786, not {address!r}") from error
+            raise UsageError(f"`scheduler` needs an address such as tcp://HOST:8786, not {address!r}") from error
         except OSError as error:
             raise LdctkitError(f"no Dask scheduler answers at {address}: {one_line(error)}") from error
 

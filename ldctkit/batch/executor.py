@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from ldctkit.progress import Progress
+from ldctkit.core.progress import Progress
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class BatchOptions:
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 0:
-            raise UsageError(f"--jobs must be 0 or more, not {self.jobs}")
+            raise UsageError(f"`jobs` must be 0 or more, not {self.jobs}")
         if self.min_slices < 1:
-            raise UsageError(f"--min-slices must be 1 or more, not {self.min_slices}")
+            raise UsageError(f"`min_slices` must be 1 or more, not {self.min_slices}")
         if self.scheduler is not None and self.jobs:
-            raise UsageError("--jobs and --scheduler exclude each other: the cluster decides how many workers it has")
+            raise UsageError("`jobs` and `scheduler` exclude each other: the cluster decides how many workers it has")

@@ -7,10 +7,10 @@ from pathlib import Path
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.results import SeriesResult
 from ldctkit.batch.task import SeriesTask
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.provenance import source_hash
+from ldctkit.core.transform import Description, Transform
 from ldctkit.io.destination import Destination, Occupant
-from ldctkit.io.operation import Operation
-from ldctkit.io.provenance import source_code
 from ldctkit.io.series import Series, WriteOptions
 
 
@@ -20,11 +20,11 @@ class Planned:
     occupants: dict[str, Occupant]
     """What OUT holds in the series' place."""
 
-    def settle(self, settings: str) -> SeriesResult | None:
+    def settle(self, description: Description) -> SeriesResult | None:
         """The result, if there is nothing left to do. Raises `UsageError` if files are in the way."""
         task = self.task
         try:
-            stamp = task.stamp(settings, task.series.content_digest())
+            stamp = task.stamp(description, task.series.content_digest())
         except LdctkitError as error:
             return task.result("failed", reason=str(error))
         finished = task.destination.judge(task.series, stamp, self.occupants, task.overwrite).finished
@@ -33,7 +33,7 @@ class Planned:
 
 def plan(
     chosen: Sequence[Series],
-    operation: Operation,
+    operation: Transform,
     root: Path,
     destination: Destination,
     options: BatchOptions,
@@ -52,7 +52,7 @@ def plan(
     for series in chosen:
         names = {destination.name_of(file) for file in series.files}
         folders = {name.rpartition("/")[0] for name in names}
-        derived = by_source.get(source_code(series.source_key), [])
+        derived = by_source.get(source_hash(series.source_key), [])
         earlier = tuple(name for name in derived if name not in names and name.rpartition("/")[0] in folders)
         task = SeriesTask(series, operation, root, destination, writing, options.overwrite, earlier)
         planned.append(Planned(task, {name: present[name] for name in (*sorted(names), *earlier) if name in present}))

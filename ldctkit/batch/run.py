@@ -12,10 +12,10 @@ from ldctkit.batch.results import SeriesResult
 from ldctkit.batch.selection import select
 from ldctkit.batch.task import SeriesTask, run_task
 from ldctkit.batch.workers import LocalWorkers
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.transform import Description, Transform
 from ldctkit.io.destination import Destination
 from ldctkit.io.export import read_export
-from ldctkit.io.operation import Operation
 from ldctkit.io.staging import publishing_turn, sweep
 
 _ANY_GPU = ("auto", "cuda")
@@ -38,7 +38,7 @@ class BatchObserver:
 def run_batch(
     source: str | os.PathLike[str],
     out: str | os.PathLike[str],
-    operation: Operation,
+    operation: Transform,
     options: BatchOptions | None = None,
     observer: BatchObserver | None = None,
 ) -> Generator[SeriesResult, None, None]:
@@ -60,7 +60,7 @@ def run_batch(
         # Looking at the request loads torch. A lone new series does that itself, while it is being read.
         may_spread = isinstance(executor, LocalWorkers) and len(planned) > 1 and options.jobs != 1
         needs_look = (may_spread and operation.device in _ANY_GPU) or any(item.occupants for item in planned)
-        look = _look_from(executor, operation, observer) if needs_look else _Look("", 0)
+        look = _look_from(executor, operation, observer) if needs_look else _Look(Description("", {}), 0)
         tasks = []
         for number, item in enumerate(planned):
             observer.preparing("checking OUT", number, len(planned))
@@ -103,20 +103,20 @@ def _first_executor(options: BatchOptions) -> Executor:
 class _Look:
     """What only a worker can tell, as it has the devices."""
 
-    settings: str
+    settings: Description
     gpus: int
 
 
-def _look_from(executor: Executor, operation: Operation, observer: BatchObserver) -> _Look:
+def _look_from(executor: Executor, operation: Transform, observer: BatchObserver) -> _Look:
     ((_, look),) = executor.run(_look, [operation], lambda number, *step: observer.preparing(*step))
     if isinstance(look, WorkerLost):
         raise LdctkitError(f"the method could not be loaded: {look.reason}")
     return look
 
 
-def _look(operation: Operation, worker: Worker) -> _Look:
+def _look(operation: Transform, worker: Worker) -> _Look:
     from ldctkit.methods.devices import available_devices
 
-    settings = operation.settings()
+    settings = operation.describe()
     devices = available_devices() if operation.device in _ANY_GPU else []
     return _Look(settings, sum(device.startswith("cuda") for device in devices))

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from ldctkit.batch.options import BatchOptions
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.io.export import Export
 from ldctkit.io.series import LeftOut, Series
 
@@ -37,17 +37,17 @@ def select(export: Export, kind: str, options: BatchOptions) -> tuple[list[Serie
 
 def _not_asked_for(uid: str, description: str, options: BatchOptions) -> str | None:
     if options.series and uid not in options.series:
-        return "not chosen by --series"
+        return "not chosen by `series`"
     if options.description is not None:
         pattern = options.description.casefold().replace("[", "[[]")  # descriptions are full of brackets
         if not fnmatchcase(description.casefold(), f"*{pattern}*"):
-            return "not chosen by --description"
+            return "not chosen by `description`"
     return None
 
 
 def _unsuited(series: Series, kind: str, options: BatchOptions) -> str | None:
     if series.slice_count < options.min_slices:
-        return f"fewer than {options.min_slices} slices (--min-slices)"
+        return f"fewer than {options.min_slices} slices (`min_slices`)"
     if kind == series.made_by == "denoise" and not options.again:
-        return "already denoised by ldctkit (--again denoises it once more)"
+        return "already denoised by ldctkit (`again` denoises it once more)"
     return None

@@ -16,7 +16,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
 from ldctkit.batch.executor import Executor, R, T, TaskProgress, Worker, WorkerLost
-from ldctkit.io.cores import usable_cores
+from ldctkit.core.threads import usable_cores
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 

@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.version import __version__
 
 COMMANDS = ("denoise", "inspect", "simulate", "evaluate", "train", "tune", "fit-niqe", "methods", "demo")

@@ -11,10 +11,10 @@ from rich.text import Text
 
 from ldctkit.batch.options import BatchOptions
 from ldctkit.cli.common import Json, Quiet
-from ldctkit.cli.console import counted, plain, show, show_json, warn
+from ldctkit.cli.console import counted, plain, show, show_json, spell_flags, warn
 from ldctkit.cli.options import with_option_group
-from ldctkit.errors import LdctkitError
-from ldctkit.io.operation import Operation
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.transform import Transform
 
 if TYPE_CHECKING:
     from ldctkit.batch.results import SeriesResult
@@ -68,7 +68,7 @@ with_batch_options = with_option_group("batch", _request)
 
 
 def run_operation(
-    source: str, out: str, operation: Operation, batch: BatchRequest, runner: "Runner | None" = None
+    source: str, out: str, operation: Transform, batch: BatchRequest, runner: "Runner | None" = None
 ) -> None:
     """Run a batch, showing progress and results. Exits with 1 if a series failed or none was found."""
     from ldctkit.cli.batch_progress import run_with_progress
@@ -99,7 +99,7 @@ def _lines(result: "SeriesResult") -> list[Text]:
     if result.status == "done":
         facts.append(f"{result.seconds:.1f} s")
     head = f"{result.input} -> {result.output}" if result.output else result.input
-    tail = f": {_reason(result)}" if result.reason else ""
+    tail = f": {spell_flags(_reason(result))}" if result.reason else ""
     lines = [Text.assemble((f"{result.status:8}", _STYLES[result.status]), plain(f"{head} ({', '.join(facts)}){tail}"))]
     for number, stack in enumerate(result.stacks, start=1):
         name = f"stack {number}: " if len(result.stacks) > 1 else ""

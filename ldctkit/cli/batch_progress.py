@@ -9,14 +9,14 @@ from ldctkit.batch.results import SeriesResult
 from ldctkit.batch.run import BatchObserver, run_batch
 from ldctkit.batch.task import WRITING_PHASE
 from ldctkit.cli.progress import ProgressDisplay
-from ldctkit.io.operation import Operation
+from ldctkit.core.transform import Transform
 
 Runner = Callable[..., Generator[SeriesResult, None, None]]
 """Stands in for `run_batch`."""
 
 
 def run_with_progress(
-    source: str, out: str, operation: Operation, options: BatchOptions, quiet: bool, runner: Runner | None
+    source: str, out: str, operation: Transform, options: BatchOptions, quiet: bool, runner: Runner | None
 ) -> Generator[SeriesResult, None, None]:
     """The bars are off the screen while the caller has a result."""
     runner = runner or run_batch

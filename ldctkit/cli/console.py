@@ -1,6 +1,7 @@
 """Print to the terminal. Results go to stdout, all else to stderr, and users' text stays text."""
 
 import json
+import re
 import sys
 
 from rich.console import Console, RenderableType
@@ -10,6 +11,22 @@ from rich.text import Text
 def plain(text: object) -> str:
     """Control codes, line breaks and undecodable bytes from a header or a file name become visible escapes."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(text))
+
+
+def flag_of(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def spell_flags(message: str) -> str:
+    """The layers below name settings as Python does: `dry_run`, `device='cpu'`, `rescale=(1, 0)`, `shuffle=False`."""
+
+    def spelled(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        if value in (None, "True", "False"):
+            return flag_of(f"no_{name}" if value == "False" else name)
+        return " ".join([flag_of(name), *re.findall(r"[^\s(),']+", value)])
+
+    return re.sub(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`", spelled, message)
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -25,7 +42,7 @@ def show(*renderables: RenderableType) -> None:
 
 def warn(message: object, label: str = "warning") -> None:
     style = "yellow" if label == "warning" else "bold red"
-    console(stderr=True).print(Text.assemble((f"{label}: ", style), plain(message)), soft_wrap=True)
+    console(stderr=True).print(Text.assemble((f"{label}: ", style), plain(spell_flags(str(message)))), soft_wrap=True)
 
 
 def show_json(value: object) -> None:

@@ -8,7 +8,7 @@ import typer
 from ldctkit.cli.common import Device, Json, Quiet, Seed
 from ldctkit.cli.console import show_json
 from ldctkit.cli.options import with_option_group
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 
 if TYPE_CHECKING:
     from ldctkit.evaluation.settings import Regions

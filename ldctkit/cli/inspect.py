@@ -8,11 +8,11 @@ from rich.text import Text
 
 from ldctkit.cli.common import Json, Quiet, Source
 from ldctkit.cli.console import counted, plain, show, show_json
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 
 if TYPE_CHECKING:
+    from ldctkit.core.geometry import Geometry
     from ldctkit.io.series import LeftOut, Series
-    from ldctkit.io.stack import Geometry
 
 
 def inspect(source: Source, json: Json = False, quiet: Quiet = False) -> None:

@@ -7,11 +7,11 @@ from rich.table import Table
 from rich.text import Text
 
 from ldctkit.cli.common import Json
-from ldctkit.cli.console import plain, show, show_json
+from ldctkit.cli.console import flag_of, plain, show, show_json
 from ldctkit.cli.options import describe_option
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.options import describe_options
 from ldctkit.methods.devices import available_devices
-from ldctkit.methods.options import describe_options
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.methods.registry import DEFAULT_METHOD, UnavailableMethod, installed_methods
 
@@ -40,8 +40,10 @@ def _describe(method: MethodSpec | UnavailableMethod) -> dict[str, Any]:
         "name": method.name,
         "available": True,
         "summary": method.summary,
-        "options": {info.flag: describe_option(info) for info in describe_options(method.options)},
-        "training_options": {info.flag: describe_option(info) for info in describe_options(method.training_options)},
+        "options": {flag_of(info.name): describe_option(info) for info in describe_options(method.options)},
+        "training_options": {
+            flag_of(info.name): describe_option(info) for info in describe_options(method.training_options)
+        },
         "weights": _card(method),
     }
 

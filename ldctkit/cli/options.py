@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ldctkit.methods.options import OptionInfo, describe_options
+from ldctkit.cli.console import flag_of, spell_flags
+from ldctkit.core.options import OptionInfo, describe_options
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.methods.registry import available_methods
 
@@ -49,24 +50,29 @@ def with_method_options(name: str, options_of: Callable[[MethodSpec], type]) -> 
                 if info.name not in taken:
                     owners.setdefault(info.name, {})[spec.name] = info
 
-        def given(**values: Any) -> dict[str, Any]:
-            return {key: _typed(value, owners[key]) for key, value in values.items() if value is not None}
-
-        parameters = [_parameter(option, infos) for option, infos in owners.items()]
-        return with_option_group(name, _declare(given, parameters))(command)
+        return _with_infos(name, owners)(command)
 
     return decorate
 
 
+def with_options(name: str, options_type: type) -> Callable[[Command], Command]:
+    """Give a command the options of a dataclass. Its parameter `name` receives a dict of those that were given."""
+    return _with_infos(name, {info.name: {"": info} for info in describe_options(options_type)})
+
+
+def _with_infos(name: str, owners: Mapping[str, Mapping[str, OptionInfo]]) -> Callable[[Command], Command]:
+    def given(**values: Any) -> dict[str, Any]:
+        return {key: _typed(value, owners[key]) for key, value in values.items() if value is not None}
+
+    return with_option_group(name, _declare(given, [_parameter(option, infos) for option, infos in owners.items()]))
+
+
 def describe_option(info: OptionInfo) -> str:
     """Its help, with its choices or limits and its default."""
-    limits = [
-        f"{word} {limit:g}" for word, limit in (("at least", info.least), ("at most", info.most)) if limit is not None
-    ]
-    notes = [*([" or ".join(info.choices)] if info.choices else []), *limits]
+    notes = [*([" or ".join(info.choices)] if info.choices else []), *info.limits()]
     if info.default is not None and not info.private:
         notes.append(f"default: {info.default}")
-    return info.help + (f" [{'; '.join(notes)}]" if notes else "")
+    return spell_flags(info.help) + (f" [{'; '.join(notes)}]" if notes else "")
 
 
 def _declare(function: Any, parameters: list[inspect.Parameter]) -> Any:
@@ -81,8 +87,10 @@ def _parameter(name: str, infos: Mapping[str, OptionInfo]) -> inspect.Parameter:
     methods_by_text: dict[str, list[str]] = {}
     for method, info in infos.items():
         methods_by_text.setdefault(describe_option(info), []).append(method)
-    text = " ".join(f"({', '.join(methods)}) {text}" for text, methods in methods_by_text.items())
-    flag = f"{first.flag}/--no-{first.flag[2:]}" if kind is bool else first.flag
+    text = " ".join(
+        f"({', '.join(methods)}) {text}" if any(methods) else text for text, methods in methods_by_text.items()
+    )
+    flag = f"{flag_of(name)}/{flag_of('no_' + name)}" if kind is bool else flag_of(name)
     annotation = Annotated[kind | None, typer.Option(flag, help=text, show_default=False)]  # type: ignore[valid-type]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

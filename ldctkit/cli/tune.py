@@ -11,9 +11,9 @@ from ldctkit.cli.common import Device, Out, Seed, Source
 from ldctkit.cli.console import counted, plain, show, warn
 from ldctkit.cli.options import with_method_options
 from ldctkit.cli.progress import ProgressDisplay
+from ldctkit.core.options import NoOptions
 from ldctkit.methods import f2n
 from ldctkit.methods.denoising import Denoise
-from ldctkit.methods.options import NoOptions
 
 if TYPE_CHECKING:
     from ldctkit.batch.results import SeriesResult

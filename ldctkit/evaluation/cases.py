@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.geometry import Geometry
+from ldctkit.core.stack import Stack
 from ldctkit.io.export import read_export
 from ldctkit.io.pairing import Member, aligned, match_members, members
-from ldctkit.io.stack import Geometry, Stack
 
 Role = Literal["test", "input", "reference"]
 _METHOD = re.compile(r"\[denoised ([\w.-]+)\]$")
@@ -116,7 +117,7 @@ def _labels(trees: list[list[Member]], given: Sequence[str]) -> list[str]:
     if given:
         labels = [_printable(label) for label in given]
         if len(labels) != len(trees) or len(set(labels) - {"", "input", "reference"}) != len(trees):
-            raise UsageError("give one --label for each TEST, all different, and none `input` or `reference`")
+            raise UsageError("give one `label` for each TEST, all different, and none `input` or `reference`")
         return labels
     names = [_method_name(tree) or "test" for tree in trees]
     return [name if names.count(name) == 1 else f"{name} {place}" for place, name in enumerate(names, start=1)]

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import AIR_HU, FloatArray, Stack
 from ldctkit.evaluation.cases import Case
 from ldctkit.evaluation.inception import Inception
 from ldctkit.evaluation.results import Scores
 from ldctkit.evaluation.settings import Settings
 from ldctkit.io.export import read_export
 from ldctkit.io.pairing import members
-from ldctkit.io.stack import AIR_HU, FloatArray, Stack
 from ldctkit.metrics.distributions import frechet_distance, kernel_distance
 from ldctkit.metrics.statistics import Summary
 from ldctkit.physics.body import body_mask
-from ldctkit.progress import Progress
 
-MOST_SLICES = 4096
+MAX_SLICES = 4096
 """Of a set; a larger one is thinned evenly, which bounds time and memory."""
 _BATCH = 4
 
@@ -71,4 +71,4 @@ class FeatureScorer:
 
 
 def _stride(stacks: Sequence[Stack]) -> int:
-    return -(-sum(map(len, stacks)) // MOST_SLICES)
+    return -(-sum(map(len, stacks)) // MAX_SLICES)

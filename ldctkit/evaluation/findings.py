@@ -10,8 +10,8 @@ from ldctkit.evaluation.results import CaseResult, Evaluation
 from ldctkit.metrics.statistics import Summary
 from ldctkit.metrics.windows import Window
 
-MOST_ANATOMY_PERCENT = 5.0  # a true full-dose scan scores up to 3, and a Gaussian blur of half a pixel at least 6
-_LEAST_LESION_SHARE = 0.5
+MAX_ANATOMY_PERCENT = 5.0  # a true full-dose scan scores up to 3, and a Gaussian blur of half a pixel at least 6
+_MIN_LESION_SHARE = 0.5
 _VISIBLE_D_PRIME = 3.0
 NO_DOSE_CLAIM = "Lower noise does not show that dose can be saved: a blur lowers noise too."
 
@@ -116,9 +116,9 @@ def _anatomy(label: str, results: Sequence[CaseResult]) -> Finding | None:
     percent, result = max(shares, key=lambda share: abs(share[0]))
     detail = (
         f"{abs(percent):.1f} % of the edges' fine detail was {'removed' if percent >= 0 else 'added'}"
-        f"{_where(result, results)}, against a tolerance of {MOST_ANATOMY_PERCENT:g} %."
+        f"{_where(result, results)}, against a tolerance of {MAX_ANATOMY_PERCENT:g} %."
     )
-    if abs(percent) <= MOST_ANATOMY_PERCENT:
+    if abs(percent) <= MAX_ANATOMY_PERCENT:
         return Finding("anatomy", "pass", "Clear edges are kept", detail)
     return Finding("anatomy", "warning", "Anatomy was removed" if percent > 0 else "Edges were sharpened", detail)
 
@@ -140,7 +140,7 @@ def _lesions(method: str, results: Sequence[CaseResult]) -> Finding | None:
     among = f"Of those that stood out before (d′ ≥ {_VISIBLE_D_PRIME:g}), the" if visible else "The"
     return Finding(
         "lesions",
-        "warning" if weakest.kept.mean < _LEAST_LESION_SHARE else "info",
+        "warning" if weakest.kept.mean < _MIN_LESION_SHARE else "info",
         f"Lesions keep {min(shares):.0f} to {max(shares):.0f} % of their contrast",
         f"{among} one of {weakest.diameter_mm:g} mm and {weakest.contrast_hu:+g} HU keeps least, "
         f"{100 * weakest.kept.mean:.0f} %{_where(result, results)}.",

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.stack import FloatArray
 from ldctkit.io.series import one_line
-from ldctkit.io.stack import FloatArray
 from ldctkit.methods.devices import resolve_device
 from ldctkit.weights.hub import turn_off_hub_telemetry
 
@@ -65,7 +65,7 @@ def _hub_weights() -> Path:
     except Exception as error:  # the client's errors share no base class, and their text may hold local paths
         raise WeightsUnavailableError(
             f"the weights of {HUB_MODEL} could not be had from the model hub ({type(error).__name__}); "
-            "go online once, or give --inception-weights FILE"
+            "go online once, or give `inception_weights` FILE"
         ) from error
 
 

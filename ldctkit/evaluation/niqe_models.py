@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ldctkit import weights
+from ldctkit.core.progress import Progress, silent
+from ldctkit.core.stack import FloatArray
 from ldctkit.io.export import read_export
 from ldctkit.io.pairing import members
-from ldctkit.io.stack import FloatArray
 from ldctkit.metrics.niqe import NiqeModel
-from ldctkit.progress import Progress, silent
 from ldctkit.weights.container import FileFormat
 
 SHIPPED_MODEL = Path(weights.__file__).with_name("niqe-ct.safetensors")

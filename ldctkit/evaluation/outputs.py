@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydicom.misc import is_dicom
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.io.export import read_export
 
 
@@ -22,4 +22,4 @@ def check_outputs(*paths: Path | None, overwrite: bool) -> None:
             if is_dicom(path) or (export := read_export(path)).series or export.failed:
                 raise UsageError(f"{path} holds medical data, which is never replaced; name another file")
             if not overwrite:
-                raise UsageError(f"{path} exists; name another file, or add --overwrite")
+                raise UsageError(f"{path} exists; name another file, or add `overwrite`")

@@ -5,21 +5,21 @@ from itertools import cycle, product
 
 import numpy as np
 
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import Chunk, FloatArray, Stack
 from ldctkit.evaluation.results import LesionResult, Probe
-from ldctkit.io.stack import Chunk, FloatArray, Stack
 from ldctkit.methods.denoising import Denoise
 from ldctkit.metrics.detectability import detectability
 from ldctkit.metrics.statistics import summarise
 from ldctkit.metrics.texture import FlatPatches, find_flat_patches
 from ldctkit.physics.lesions import lesion_profile
-from ldctkit.progress import Progress
 
 DIAMETERS_MM = (2.0, 3.0, 5.0, 8.0)
 CONTRASTS_HU = (-30.0, 80.0, 250.0)
 _KINDS = tuple(product(DIAMETERS_MM, CONTRASTS_HU))
 _SLICES = 6
 _INSERTIONS = 32  # of each kind of lesion, where there is room
-_LEAST_SITES = 6
+_MIN_SITES = 6
 _FLATNESS_TOLERANCE = 8.0  # nearly every patch of pure noise passes, so the choice does not flatter d′
 
 
@@ -28,11 +28,11 @@ def run_probe(stack: Stack, method: Denoise, progress: Progress) -> Probe | None
     sample, spacing_mm = stack.sample(_SLICES), stack.geometry.spacing_mm
     backgrounds = find_flat_patches(sample.hu, sample.hu, sample.padding, spacing_mm, _FLATNESS_TOLERANCE)
     sites = _apart(backgrounds)
-    if len(sites.corners) < _LEAST_SITES:
+    if len(sites.corners) < _MIN_SITES:
         return None
     profiles = {diameter_mm: _profile(sites.size, diameter_mm, spacing_mm) for diameter_mm in DIAMETERS_MM}
     prepared = method.prepare(stack, progress)
-    plain = prepared.apply(sample)
+    plain = prepared.apply(sample).hu
     trials: dict[tuple[float, float], list[tuple[FloatArray, ...]]] = {kind: [] for kind in _KINDS}
     # Each round moves every site on to the next kind, so that no kind is judged on easier ground than another.
     rounds = min(len(_KINDS), -(-_INSERTIONS * len(_KINDS) // len(sites.corners)))
@@ -40,7 +40,7 @@ def run_probe(stack: Stack, method: Denoise, progress: Progress) -> Probe | None
         first = turn * len(_KINDS) // rounds
         kinds = [kind for kind, _ in zip(cycle(_KINDS[first:] + _KINDS[:first]), sites.corners, strict=False)]
         marked = _with_lesions(sample, sites, [contrast * profiles[diameter] for diameter, contrast in kinds])
-        versions = (sample.hu, marked.hu, plain, prepared.apply(marked))
+        versions = (sample.hu, marked.hu, plain, prepared.apply(marked).hu)
         for kind, patches in zip(kinds, zip(*map(sites.cut, versions), strict=True), strict=True):
             trials[kind].append(patches)
         progress("inserting lesions", turn + 1, rounds)
@@ -54,7 +54,7 @@ def run_probe(stack: Stack, method: Denoise, progress: Progress) -> Probe | None
         d_before = detectability(profile, before, absent_before, present_before)
         d_after = detectability(profile, after, absent_after, present_after)
         lesions.append(LesionResult(diameter_mm, contrast_hu, kept, d_before, d_after))
-    return Probe(method.spec.name, method.settings(), tuple(lesions))
+    return Probe(method.spec.name, str(method.describe()), tuple(lesions))
 
 
 def _profile(size: int, diameter_mm: float, spacing_mm: tuple[float, float]) -> FloatArray:

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
+from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.evaluation.cases import Case, Scan
 from ldctkit.evaluation.results import Columns, Scores, TimeCurves
 from ldctkit.evaluation.roi import Roi, slice_numbers
-from ldctkit.io.stack import BoolArray, FloatArray
 from ldctkit.metrics.detectability import contrast_to_noise
 from ldctkit.metrics.resolution import Mtf, edge_mtf, wire_mtf
 from ldctkit.metrics.statistics import Summary
@@ -20,10 +20,10 @@ def measure_cnr(case: Case, target: Roi, background: Roi) -> Columns:
     geometry = case.geometry
     chosen = target.covers(geometry) & background.covers(geometry)
     if not chosen.any():
-        raise UsageError(f"the regions {target} and {background} of --cnr share no slice")
+        raise UsageError(f"the regions {target} and {background} of `cnr` share no slice")
     inner, outer = target.mask(geometry.shape), background.mask(geometry.shape)
     if not (outer := outer & ~inner).sum() > 1:
-        raise UsageError(f"the background {background} of --cnr lies within the target {target}")
+        raise UsageError(f"the background {background} of `cnr` lies within the target {target}")
     columns: Columns = {scan.label: {"cnr": np.full(len(chosen), np.nan)} for scan in case.scans}
     for scan in case.scans:
         for index, image in _images(scan, chosen):

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.errors import UsageError
-from ldctkit.io.stack import SAME_POSITION_MM, BoolArray, Geometry
+from ldctkit.core.errors import UsageError
+from ldctkit.core.geometry import SAME_POSITION_MM, Geometry
+from ldctkit.core.stack import BoolArray
 
 _NUMBER = r"\s*([0-9]{1,6}(?:\.[0-9]*)?)\s*"
 _SYNTAX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER}(?:@\s*([0-9]{{1,6}})(?:-([0-9]{{1,6}}))?\s*)?")
-_LEAST_RADIUS_PX = 1.5
+_MIN_RADIUS_PX = 1.5
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Roi:
         if not match:
             raise UsageError(f"a region is X,Y,RADIUS in pixels, with @SLICE or @FIRST-LAST if wanted; not {text!r}")
         x, y, radius, first, last = match.groups()
-        if float(radius) < _LEAST_RADIUS_PX:
-            raise UsageError(f"the radius of region {text} must be at least {_LEAST_RADIUS_PX} pixels")
+        if float(radius) < _MIN_RADIUS_PX:
+            raise UsageError(f"the radius of region {text} must be at least {_MIN_RADIUS_PX} pixels")
         return cls(float(x), float(y), float(radius), (int(first), int(last or first)) if first else None)
 
     def __str__(self) -> str:

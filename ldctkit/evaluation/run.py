@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.progress import Progress, silent
 from ldctkit.evaluation.cases import Case, gather_cases
 from ldctkit.evaluation.catalogue import FEATURE_GROUPS, GROUPS, METRICS, WHY_MISSING
 from ldctkit.evaluation.comparison import compare, overall_scores
@@ -23,7 +24,6 @@ from ldctkit.evaluation.spectra import measure_spectra
 from ldctkit.metrics.niqe import NiqeModel
 from ldctkit.metrics.statistics import summarise
 from ldctkit.metrics.windows import find_window
-from ldctkit.progress import Progress, silent
 
 T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
@@ -51,7 +51,7 @@ def evaluate(
         for roi in settings.regions.by_name().values():
             roi.check(case.geometry)
     for method in settings.probes:
-        method.settings()  # refuses bad weights or a missing device before any work
+        method.describe()  # refuses bad weights or a missing device before any work
 
     models, reasons, niqe, features = {}, dict(WHY_MISSING), None, None
     if "niqe" in groups:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.evaluation.catalogue import FEATURE_GROUPS, FIDELITY_GROUPS, GROUPS
 from ldctkit.evaluation.roi import Roi
 from ldctkit.methods.denoising import Denoise
@@ -31,7 +31,7 @@ class Regions:
     ) -> "Regions":
         """From regions written as on the command line."""
         if mtf_edge is not None and mtf_wire is not None:
-            raise UsageError("give --mtf-edge or --mtf-wire, not both")
+            raise UsageError("give `mtf_edge` or `mtf_wire`, not both")
         edge, wire, curve = (None if text is None else Roi.parse(text) for text in (mtf_edge, mtf_wire, tac))
         return cls(
             cnr=(Roi.parse(cnr[0]), Roi.parse(cnr[1])) if cnr else None,
@@ -72,14 +72,14 @@ class Settings:
         if unknown := [name for name in self.metrics if name not in GROUPS]:
             raise UsageError(f"there is no metric {unknown[0]!r}; choose from {', '.join(GROUPS)}")
         if self.probes and not has_input:
-            raise UsageError("--probe inserts lesions into the low-dose series; name it with --input")
+            raise UsageError("`probe` inserts lesions into the low-dose series; name it with `input`")
         needs: list[tuple[Iterable[str], object, str]] = [
-            (FIDELITY_GROUPS, has_reference, "--reference"),
-            (FEATURE_GROUPS, has_reference or self.routine, "--reference or --routine"),
-            (("bias", "anatomy"), has_input, "--input"),
-            (("cnr",), self.regions.cnr, "--cnr TARGET BACKGROUND"),
-            (("mtf",), self.regions.mtf, "--mtf-edge or --mtf-wire"),
-            (("tac",), self.regions.tac, "--tac REGION"),
+            (FIDELITY_GROUPS, has_reference, "`reference`"),
+            (FEATURE_GROUPS, has_reference or self.routine, "`reference` or `routine`"),
+            (("bias", "anatomy"), has_input, "`input`"),
+            (("cnr",), self.regions.cnr, "`cnr` TARGET BACKGROUND"),
+            (("mtf",), self.regions.mtf, "`mtf_edge` or `mtf_wire`"),
+            (("tac",), self.regions.tac, "`tac` REGION"),
         ]
         lacking = {group: option for groups, given, option in needs if not given for group in groups}
         for name in self.metrics:

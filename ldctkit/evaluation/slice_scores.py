@@ -5,22 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import BoolArray, FloatArray
+from ldctkit.core.threads import usable_cores
 from ldctkit.evaluation.cases import Case, Scan
 from ldctkit.evaluation.catalogue import BIAS_KEYS, FIDELITY_GROUPS, METRICS
 from ldctkit.evaluation.noise_level import measure_noise
 from ldctkit.evaluation.results import Columns
 from ldctkit.evaluation.roi import slice_numbers
 from ldctkit.evaluation.settings import Settings
-from ldctkit.io.cores import usable_cores
-from ldctkit.io.stack import BoolArray, FloatArray
 from ldctkit.metrics.fidelity import mse, psnr_from_mse, ssim
 from ldctkit.metrics.niqe import NiqeModel
 from ldctkit.metrics.residual import anatomy_removed, tissue_bias
 from ldctkit.physics.body import body_mask
-from ldctkit.progress import Progress
 
 _GROUPS = FIDELITY_GROUPS | {"niqe", "tssim", "noise", "bias", "anatomy"}
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 
 
 def score_slices(
@@ -29,7 +29,7 @@ def score_slices(
     columns: Columns = {scan.label: {} for scan in case.scans}
     count = len(case.geometry.slices) if groups & _GROUPS else 0
     scorer = _SliceScorer(case, groups, settings, niqe)
-    with ThreadPoolExecutor(min(_MOST_THREADS, usable_cores())) as pool:
+    with ThreadPoolExecutor(min(_MAX_THREADS, usable_cores())) as pool:
         for index, by_label in enumerate(pool.map(scorer.score, range(count))):
             for label, values in by_label.items():
                 for key, value in values.items():

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
+from ldctkit.core.geometry import Geometry, SliceInfo
+from ldctkit.core.stack import Chunk, FloatArray, Stack, matrix_problem
+from ldctkit.core.transform import Transform
+from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.padding import chunk_from_values
-from ldctkit.io.stack import Chunk, Geometry, SliceInfo, Stack, matrix_problem
 
 
 class ArrayStack(Stack):
@@ -45,5 +48,17 @@ class ArrayStack(Stack):
         )
         self.geometry = Geometry((rows, columns), (float(spacing_mm[0]), float(spacing_mm[1])), tuple(slices))
 
-    def read(self, indices: Sequence[int]) -> Chunk:
+    def _read(self, indices: tuple[int, ...]) -> Chunk:
         return chunk_from_values(indices, self.values[list(indices)])
+
+
+def transform_array(
+    transform: Transform, hu: ArrayLike, spacing_mm: tuple[float, float], slice_step_mm: float
+) -> FloatArray:
+    """Run a transform on HU in memory. Padding and values that are not finite come back unchanged."""
+    stack = ArrayStack(hu, spacing_mm, slice_step_mm)
+    result = stack.values.astype(np.float32, order="C")
+    for chunk, output in TransformedStack.of(stack, transform).outputs():
+        for index, new, padding in zip(chunk.indices, output.hu, chunk.padding, strict=True):
+            np.copyto(result[index], new, where=~padding)
+    return result.reshape(np.shape(hu))

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.provenance import Stamp
 from ldctkit.io.dicom.header import ImageFile, read_header
 from ldctkit.io.export import Export
 from ldctkit.io.locations import STAGING_PREFIX, Location
-from ldctkit.io.provenance import Stamp
 from ldctkit.io.series import Series
 from ldctkit.io.volumes.series import SUFFIXES, VolumeSeries, is_volume, read_volume
 
@@ -104,7 +104,7 @@ class Destination:
                 raise UsageError(f"{path} is in the way, and was made from another series; choose another OUT")
             if not overwrite:
                 raise UsageError(
-                    f"{path} was made with other settings, or its source has changed; add --overwrite to replace it"
+                    f"{path} was made with other settings, or its source has changed; add `overwrite` to replace it"
                 )
         return Verdict(finished=False, to_remove=tuple(occupants))
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.progress import Progress, silent
 from ldctkit.io.dicom.grouping import group
 from ldctkit.io.dicom.header import ImageFile, OtherFile, read_header
 from ldctkit.io.locations import Location, list_files
 from ldctkit.io.series import LeftOut, Series
 from ldctkit.io.volumes.series import is_volume, read_volume
-from ldctkit.progress import Progress, silent
 
 _FILES_A_STEP = 250
 

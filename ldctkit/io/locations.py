@@ -12,11 +12,11 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO, NamedTuple
 
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
 
 STAGING_PREFIX = ".ldctkit-"
-MOST_FILE_BYTES = 4 * 2**30
-MOST_ZIP_BYTES = 100 * 2**30
+MAX_FILE_BYTES = 4 * 2**30
+MAX_ZIP_BYTES = 100 * 2**30
 
 
 class Location(NamedTuple):
@@ -45,8 +45,8 @@ class Location(NamedTuple):
         return self._open_unchanged()
 
     def read(self) -> bytes:
-        if self.size > MOST_FILE_BYTES:
-            raise LdctkitError(f"the file is larger than {MOST_FILE_BYTES >> 30} GiB")
+        if self.size > MAX_FILE_BYTES:
+            raise LdctkitError(f"the file is larger than {MAX_FILE_BYTES >> 30} GiB")
         with self._open_unchanged() as file:
             return file.read(self.size)
 
@@ -132,8 +132,8 @@ def _is_zip(path: Path) -> bool:
 def _members(path: Path, unreadable: dict[str, str]) -> list[Location]:
     modified_ns = path.stat().st_mtime_ns
     members = [info for info in _archive(str(path), modified_ns, os.getpid()).infolist() if not info.is_dir()]
-    if sum(info.file_size for info in members) > MOST_ZIP_BYTES:
-        raise LdctkitError(f"{path} unpacks to more than {MOST_ZIP_BYTES >> 30} GiB; unpack it and give the folder")
+    if sum(info.file_size for info in members) > MAX_ZIP_BYTES:
+        raise LdctkitError(f"{path} unpacks to more than {MAX_ZIP_BYTES >> 30} GiB; unpack it and give the folder")
     found: dict[str, Location] = {}
     for info in members:
         name = PureWindowsPath(info.filename)  # reads both kinds of slash

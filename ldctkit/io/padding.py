@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ldctkit.io.stack import AIR_HU, BoolArray, Chunk, FloatArray
+from ldctkit.core.stack import AIR_HU, BoolArray, Chunk, FloatArray
 
 FAR_BELOW_AIR_HU = -1400.0  # noise in air reaches -1300 with sharp kernels; the mildest marker in use is -1500
-_LEAST_SURROUND_PIXELS = 16  # fewer can be equal by chance
+_MIN_SURROUND_PIXELS = 16  # fewer can be equal by chance
 _CORNERS = ((0, 1), (-1, -2))  # an edge's index, and that of the line beside it
 
 
@@ -26,7 +26,7 @@ def find_padding(hu: FloatArray, declared_hu: float | None = None) -> BoolArray:
             # The field of view is convex, so padding reaches the border along both its row and its column.
             # Air that is clipped to the same value is speckled, and does not.
             surround = _runs_from_the_sides(constant) & _runs_from_top_or_bottom(constant)
-            if np.count_nonzero(surround) >= _LEAST_SURROUND_PIXELS:
+            if np.count_nonzero(surround) >= _MIN_SURROUND_PIXELS:
                 padding |= surround
     return padding
 

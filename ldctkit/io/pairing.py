@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.geometry import Geometry, SliceInfo
+from ldctkit.core.stack import Chunk, Stack
 from ldctkit.io.export import Export
 from ldctkit.io.series import Series
-from ldctkit.io.stack import Chunk, Geometry, SliceInfo, Stack
 
 _Key = Callable[[SliceInfo], str | None]
 _own, _source = attrgetter("identity"), attrgetter("source_identity")
@@ -97,7 +98,7 @@ class _Reordered(Stack):
         self._stack, self._order = stack, order
         self.geometry = replace(stack.geometry, slices=tuple(stack.geometry.slices[index] for index in order))
 
-    def read(self, indices: Sequence[int]) -> Chunk:
+    def _read(self, indices: tuple[int, ...]) -> Chunk:
         return replace(self._stack.read([self._order[index] for index in indices]), indices=tuple(indices))
 
 

@@ -6,7 +6,7 @@ from statistics import median_low
 
 import numpy as np
 
-from ldctkit.io.stack import SAME_POSITION_MM, Geometry
+from ldctkit.core.geometry import SAME_POSITION_MM, Geometry
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.provenance import Derivation, digest
+from ldctkit.core.stack import Chunk, FloatArray, Stack
 from ldctkit.io.locations import Location
-from ldctkit.io.provenance import Derivation, digest
-from ldctkit.io.stack import Chunk, FloatArray, Stack
 
 
 @dataclass(frozen=True)

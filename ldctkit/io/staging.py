@@ -35,10 +35,10 @@ class Staging:
 
 
 @contextmanager
-def staging_for(out: Path, source_code: str) -> Iterator[Staging]:
+def staging_for(out: Path, source_hash: str) -> Iterator[Staging]:
     """An empty staging folder. Waits while another run works on the same source in `out`."""
     out.mkdir(parents=True, exist_ok=True)
-    folder = out / (STAGING_PREFIX + source_code)
+    folder = out / (STAGING_PREFIX + source_hash)
     with _claim(folder):
         shutil.rmtree(folder, ignore_errors=True)
         yield Staging(out, folder)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_MOST_FILES = 8  # an evaluation reads this many series in step
+_MAX_FILES = 8  # an evaluation reads this many series in step
 _files: dict[Hashable, Any] = {}  # least recently used first
 _lock = threading.Lock()
 
@@ -14,7 +14,7 @@ _lock = threading.Lock()
 def remembered(key: Hashable, decode: Callable[[], T]) -> T:
     with _lock:
         _files[key] = _files.pop(key) if key in _files else decode()
-        if len(_files) > _MOST_FILES:
+        if len(_files) > _MAX_FILES:
             del _files[next(iter(_files))]
         return _files[key]
 

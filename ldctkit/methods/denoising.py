@@ -1,143 +1,141 @@
-"""The denoise operation: any method, followed by the safeguards and the strength that all methods share."""
+"""The denoising transform: any method, followed by the safeguards and the strength that all methods share."""
 
-import hashlib
 import pkgutil
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError, UsageError
-from ldctkit.io.cores import map_in_threads
-from ldctkit.io.operation import Record
-from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Stack, spread_over
+from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.options import (
+    as_settings,
+    build_options,
+    describe_options,
+    device_option,
+    file_hash,
+    option,
+    seed_option,
+)
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack
+from ldctkit.core.threads import map_in_threads
+from ldctkit.core.transform import Description, Output, Preparable, PreparedTransform, Settings, checked_output
 from ldctkit.methods.devices import resolve_device
-from ldctkit.methods.options import build_options, changed_options, describe_options
-from ldctkit.methods.protocol import Method, MethodSpec, PreparedMethod, Runtime
+from ldctkit.methods.protocol import MethodSpec, Runtime
 from ldctkit.methods.registry import DEFAULT_METHOD, find_method
 from ldctkit.methods.safeguards import safe_to_remove
 from ldctkit.physics.noise_estimation import flat_blocks, spread_in
-from ldctkit.progress import Progress
 from ldctkit.weights.model_file import load_model
 
-MOST_STRENGTH = 1.5  # methods leave about a quarter of the noise; far past all of it, noise returns inverted
 _MEASURED_SLICES = 8
+
+
+@dataclass(frozen=True)
+class DenoiseOptions:
+    """Those that all methods take."""
+
+    # Methods leave about a quarter of the noise; far past all of it, noise returns inverted.
+    strength: float = option(1.0, "Scales the noise that is removed; 0 returns the input.", min=0, max=1.5)
+    weights: Path | None = option(None, "A model made by `ldctkit train`.")  # noqa: RUF009
+    device: str = device_option()
+    seed: int = seed_option()
 
 
 @dataclass(frozen=True)
 class Denoise:
     spec: MethodSpec
-    options: Any
-    strength: float = 1.0
-    weights: Path | None = None
-    device: str = "auto"
-    seed: int = 0
-    kind: Literal["denoise"] = field(default="denoise", init=False)
+    method_options: Any
+    options: DenoiseOptions
+    maps: bool = False
+    """Also give the method's side outputs. The pixels and the description stay the same."""
 
     @classmethod
-    def create(
-        cls,
-        method: str | MethodSpec | None = None,
-        *,
-        strength: float = 1.0,
-        weights: Path | str | None = None,
-        device: str = "auto",
-        seed: int = 0,
-        **options: Any,
-    ) -> "Denoise":
-        """Check a user's request, without loading a network. The method defaults to that of the weights."""
+    def create(cls, method: str | MethodSpec | None = None, *, maps: bool = False, **given: Any) -> "Denoise":
+        """Check a user's request: `DenoiseOptions` and the method's own. The method defaults to that of the weights."""
+        shared = {info.name: given.pop(info.name) for info in describe_options(DenoiseOptions) if info.name in given}
+        options = build_options(DenoiseOptions, shared, owner="denoise")
         if method is None:
-            method = load_model(Path(weights)).method if weights else DEFAULT_METHOD
+            method = load_model(options.weights).method if options.weights else DEFAULT_METHOD
         spec = find_method(method) if isinstance(method, str) else method
-        if not 0 <= strength <= MOST_STRENGTH:
-            raise UsageError(f"--strength must be from 0 to {MOST_STRENGTH}, not {strength:g}")
-        if seed < 0:
-            raise UsageError(f"--seed must be 0 or more, not {seed}")
-        if weights is not None and spec.weights is None and spec.training is None:
-            raise UsageError(f"{spec.name} uses no weights; drop --weights, or name their method with --method")
-        checked: Any = build_options(spec.options, options, owner=spec.name)
-        return cls(spec, checked, strength, Path(weights).absolute() if weights else spec.weights, device, seed)
+        if options.weights and spec.weights is None and spec.training is None:
+            raise UsageError(f"{spec.name} uses no weights; drop `weights`, or name their method with `method`")
+        if maps and not spec.has_maps:
+            raise UsageError(f"`maps` saves the widths of f2n's filter, and {spec.name} has none")
+        return cls(spec, build_options(spec.options, given, owner=spec.name), options, maps)
+
+    @classmethod
+    def from_settings(cls, settings: Settings, **supplied: Any) -> "Denoise":
+        """Repeat a recorded request. Files and private values are recorded as hashes, so they must be supplied."""
+        plain = {name: value for name, value in settings.items() if name != "device" and str(value)[:1] != "#"}
+        repeated = cls.create(**{**plain, **supplied})
+        found = repeated.describe().settings
+        if other := [name for name in {*settings, *found} - {"device"} if settings.get(name) != found.get(name)]:
+            raise LdctkitError(f"the series was made with other `{min(other)}`; give the same to repeat it")
+        return repeated
 
     @property
-    def label(self) -> str:
-        """A method whose behaviour a user has changed by hand says so with `is_edited`."""
-        return f"denoised {self.spec.name}" + (", edited" if getattr(self._method(), "is_edited", False) else "")
+    def kind(self) -> Literal["denoise"]:
+        return "denoise"
 
-    def settings(self) -> str:
-        self._method()
-        words = [f"method={self.spec.name}", f"strength={self.strength:g}", *changed_options(self.options)]
-        words += self._file_hashes()
-        for info in describe_options(self.spec.options):
-            if info.private and (value := getattr(self.options, info.name)) != info.default:
-                words.append(f"{info.name}=#{_short_hash(str(value).encode())}")
-        return " ".join([*words, f"seed={self.seed}", f"device={resolve_device(self.device).partition(':')[0]}"])
+    @property
+    def device(self) -> str:
+        return self.options.device
+
+    @property
+    def weights(self) -> Path | None:
+        return self.options.weights or self.spec.weights
+
+    def on_device(self, device: str) -> Self:
+        return replace(self, options=replace(self.options, device=device))
+
+    def describe(self) -> Description:
+        settings: dict[str, Any] = {"method": self.spec.name, "strength": self.options.strength}
+        settings |= as_settings(self.method_options) | as_settings(self.options)
+        if self.weights:
+            if self.spec.training:
+                load_model(self.weights, self.spec.name)  # reads and checks the file, and builds no network
+            settings["weights"] = file_hash(self.weights)
+        settings |= {"seed": self.options.seed, "device": resolve_device(self.device).partition(":")[0]}
+        is_edited = self.spec.is_edited is not None and self.spec.is_edited(self.method_options)
+        return Description(f"denoised {self.spec.name}{', edited' if is_edited else ''}", settings)
 
     def prepare(self, stack: Stack, progress: Progress) -> "PreparedDenoise":
-        return PreparedDenoise(self._method().prepare(stack, progress), self.strength, len(stack))
-
-    def _file_hashes(self) -> list[str]:
-        """Of the weights, and of any file that an option names."""
-        named = {
-            info.name: getattr(self.options, info.name)
-            for info in describe_options(self.spec.options)
-            if not info.private
-        }
-        paths = {"weights": self.weights, **named}
-        files = {name: path for name, path in paths.items() if isinstance(path, Path) and path.is_file()}
-        return [f"{name}={_short_hash(path.read_bytes())}" for name, path in files.items()]
-
-    def _method(self) -> Method:
-        runtime = Runtime(resolve_device(self.device), self.seed, self.weights)
-        return _load(self.spec.factory, self.options, runtime, tuple(self._file_hashes()))
+        runtime = Runtime(resolve_device(self.device), self.options.seed, self.weights, self.maps)
+        method = _load(self.spec.factory, self.method_options, runtime, str(self.describe()))
+        return PreparedDenoise(method.prepare(stack, progress), self.options.strength, stack)
 
 
 class PreparedDenoise:
-    def __init__(self, method: PreparedMethod, strength: float, slices: int) -> None:
-        self.method = method
-        self.strength = strength
-        self._measured = set(spread_over(slices, _MEASURED_SLICES))
-        self._noise_hu: dict[int, tuple[float, float]] = {}
+    def __init__(self, method: PreparedTransform, strength: float, stack: Stack) -> None:
+        self.method, self.record, self._strength = method, method.record, strength
+        self._measured = set(stack.sample_indices(_MEASURED_SLICES))
 
-    @property
-    def record(self) -> Record:
-        return self.method.record
+    def apply(self, chunk: Chunk) -> Output:
+        output = checked_output(self.method, chunk)
+        slices = map_in_threads(self._slice, chunk.indices, chunk.hu, chunk.padding, output.hu)
+        before, after = np.array([noise_hu for _, noise_hu in slices], np.float32).T
+        measurements = {"noise_before_hu": before, "noise_after_hu": after}
+        return Output(np.stack([hu for hu, _ in slices]), output.maps, measurements)
 
-    def apply(self, chunk: Chunk) -> FloatArray:
-        denoised = self.method.apply(chunk)
-        if denoised.shape != chunk.hu.shape or not np.isfinite(denoised).all():
-            raise LdctkitError("the method returned an image of another size, or values that are not finite")
-        return np.stack(map_in_threads(self._slice, chunk.indices, chunk.hu, chunk.padding, denoised))
-
-    def finish(self) -> Mapping[str, object]:
-        if not self._noise_hu:
-            return {}
-        before, after = np.median(list(self._noise_hu.values()), axis=0).round(2).tolist()
-        return {"noise_before_hu": before, "noise_after_hu": after}
-
-    def _slice(self, index: int, hu: FloatArray, padding: BoolArray, denoised: FloatArray) -> FloatArray:
-        result = blend(self.method, hu, padding, denoised, self.strength)
+    def _slice(
+        self, index: int, hu: FloatArray, padding: BoolArray, denoised: FloatArray
+    ) -> tuple[FloatArray, tuple[float, float]]:
+        result = blend(hu, padding, denoised, self._strength, self.record.downsampling)
         if index in self._measured and len((flat := flat_blocks(hu, padding)).places):
-            self._noise_hu[index] = spread_in(hu, flat), spread_in(result, flat)
-        return result
+            return result, (spread_in(hu, flat), spread_in(result, flat))
+        return result, (np.nan, np.nan)
 
 
-def blend(
-    method: PreparedMethod, hu: FloatArray, padding: BoolArray, denoised: FloatArray, strength: float
-) -> FloatArray:
-    """What a user gets of a method's output. One that works on a coarser grid says so with `coarseness`."""
+def blend(hu: FloatArray, padding: BoolArray, denoised: FloatArray, strength: float, downsampling: int) -> FloatArray:
+    """What a user gets of a method's output."""
     removed = hu - denoised
     removed[padding] = 0
-    return hu - np.float32(strength) * safe_to_remove(removed, hu, getattr(method, "coarseness", 1))
+    return hu - np.float32(strength) * safe_to_remove(removed, hu, downsampling)
 
 
 @lru_cache(maxsize=2)
-def _load(factory: str, options: Any, runtime: Runtime, file_hashes: tuple[str, ...]) -> Method:
-    """The hashes make a file that changed load anew."""
+def _load(factory: str, options: Any, runtime: Runtime, description: str) -> Preparable:
+    """The description's hashes make a file that changed load anew."""
     return pkgutil.resolve_name(factory)(options, runtime)
-
-
-def _short_hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 
 
 def available_devices() -> list[str]:
@@ -18,7 +18,7 @@ def available_devices() -> list[str]:
 def resolve_device(request: str) -> str:
     """Turn auto, cpu, cuda, cuda:N or mps into the name of a device that is there."""
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", request):
-        raise UsageError(f"--device must be auto, cpu, cuda, cuda:N or mps, not {request!r}")
+        raise UsageError(f"`device` must be auto, cpu, cuda, cuda:N or mps, not {request!r}")
     if request == "cpu":
         return request
     devices = available_devices()

@@ -4,16 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ldctkit.io.stack import FloatArray
+from ldctkit.core.stack import FloatArray
 from ldctkit.methods.safeguards import safe_to_remove
 from ldctkit.physics.lesions import lesion_profile
 
 WINDOW_HU = (-160.0, 240.0)
 _OUTSIDE_WINDOW_WEIGHT = 0.4
-_MOST_LESIONS = 3
+_MAX_LESIONS = 3
 _RADII_PX = (0.8, 8.0)
 _SIGNAL_TO_NOISE = (4.5, 30.0)  # contrast x sqrt(area) / sigma; fainter lesions would teach a model to keep noise
-_MOST_CONTRAST_HU = 700.0
+_MAX_CONTRAST_HU = 700.0
 _LESION_WEIGHT, _SMALL_LESION_PX = 4.0, 3.0  # the smaller a lesion, the more its pixels count
 
 
@@ -32,7 +32,7 @@ def random_lesions(hu: FloatArray, sigma_hu: float, random: np.random.Generator)
     """Of many sizes, shapes and signs, for one crop: the HU to add, and the weights to add in the loss."""
     both = np.zeros((2, *hu.shape), np.float32)
     added, weights = both
-    for _ in range(random.integers(_MOST_LESIONS + 1)):
+    for _ in range(random.integers(_MAX_LESIONS + 1)):
         row, column = (random.uniform(4, side - 5) for side in hu.shape)
         around_hu = hu[int(row) - 2 : int(row) + 3, int(column) - 2 : int(column) + 3].mean()
         if around_hu < -950:
@@ -45,7 +45,7 @@ def random_lesions(hu: FloatArray, sigma_hu: float, random: np.random.Generator)
             angle_rad=random.uniform(0, np.pi),
             edge_px=log_uniform((0.3, 2.5), random),
         )
-        size_hu = min(log_uniform(_SIGNAL_TO_NOISE, random) * sigma_hu / (np.pi**0.5 * radius), _MOST_CONTRAST_HU)
+        size_hu = min(log_uniform(_SIGNAL_TO_NOISE, random) * sigma_hu / (np.pi**0.5 * radius), _MAX_CONTRAST_HU)
         is_dark = random.random() < 0.4 and around_hu - size_hu > -900
         added += profile * (-size_hu if is_dark else size_hu)
         np.maximum(weights, profile * (_LESION_WEIGHT * (1 + _SMALL_LESION_PX / radius)), out=weights)

@@ -1,13 +1,11 @@
-"""What a denoising method provides. A plugin's entry point in the group `ldctkit.methods` is a `MethodSpec`."""
+"""What a denoising method declares. A plugin's entry point in the group `ldctkit.methods` is a `MethodSpec`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
-from ldctkit.io.operation import Record
-from ldctkit.io.stack import Chunk, FloatArray, Stack
-from ldctkit.methods.options import NoOptions
-from ldctkit.progress import Progress
+from ldctkit.core.options import NoOptions
 
 
 @dataclass(frozen=True)
@@ -17,19 +15,8 @@ class Runtime:
     seed: int
     weights: Path | None = None
     """The user's weight file, else the shipped one; None for a method that has none."""
-
-
-class PreparedMethod(Protocol):
-    @property
-    def record(self) -> Record: ...
-
-    def apply(self, chunk: Chunk) -> FloatArray:
-        """The denoised HU of each slice. They must not depend on how the stack was cut into chunks."""
-
-
-class Method(Protocol):
-    def prepare(self, stack: Stack, progress: Progress) -> PreparedMethod:
-        """Fit, estimate or route, reading as little of the stack as will do."""
+    maps: bool = False
+    """Whether the user asked for the method's side outputs."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +26,14 @@ class MethodSpec:
     name: str
     summary: str
     factory: str
-    """Names a callable that takes (options, Runtime) and returns a `Method`."""
+    """Names a callable that takes (options, Runtime) and returns a `Preparable`."""
     options: type = NoOptions
     weights: Path | None = None
     """The shipped weight file of a learned method."""
     training: str | None = None
     """Names a callable that takes (training options, TrainingSession) and returns a `TrainedModel`."""
     training_options: type = NoOptions
+    has_maps: bool = False
+    """Whether it gives `Output.maps` where `Runtime.maps` asks for them."""
+    is_edited: Callable[[Any], bool] | None = None
+    """Tells from the options whether a user has changed the method's behaviour by hand."""

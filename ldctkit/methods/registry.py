@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.methods.protocol import MethodSpec
 
 DEFAULT_METHOD = "f2n"

@@ -14,20 +14,20 @@ BLUR_REACH = sum(_LAGS)
 _METAL_FROM_HU, METAL_HU = 2000.0, 2500.0
 
 
-def safe_to_remove(removed: Images, hu: Images, coarseness: int = 1) -> Images:
+def safe_to_remove(removed: Images, hu: Images, downsampling: int = 1) -> Images:
     """Give back the low frequencies of what a method removed, and all that it removed from metal.
 
     CT noise has little power at low frequencies, while mean HU and faint lesions lie there.
     """
     # Fading comes first: it depends on the noisy value, and would shift the mean of dense bone.
     removed = removed * ((METAL_HU - hu) / (METAL_HU - _METAL_FROM_HU)).clip(0, 1)
-    return (removed - blur(removed, coarseness)) * (hu < METAL_HU)
+    return (removed - blur(removed, downsampling)) * (hu < METAL_HU)
 
 
-def blur(images: Images, coarseness: int = 1) -> Images:
+def blur(images: Images, downsampling: int = 1) -> Images:
     """Over the last two axes, with mirrored borders, which keeps the mean."""
-    lags = [lag * coarseness for lag in _LAGS * 2]
-    rows, columns = (np.pad(np.arange(side), BLUR_REACH * coarseness, mode="symmetric") for side in images.shape[-2:])
+    lags = [lag * downsampling for lag in _LAGS * 2]
+    rows, columns = (np.pad(np.arange(side), BLUR_REACH * downsampling, mode="symmetric") for side in images.shape[-2:])
     images = images.take(columns, -1) if isinstance(images, np.ndarray) else images[..., columns]
     for lag in lags:
         images = images[..., lag:] + images[..., :-lag]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ldctkit.io.stack import FloatArray
+from ldctkit.core.stack import FloatArray
 
-_LEAST_NOISE = 1e-3  # less is rounding
+_MIN_NOISE = 1e-3  # less is rounding
 
 
 def contrast_to_noise(target_hu: FloatArray, background_hu: FloatArray) -> float:
@@ -25,7 +25,7 @@ def detectability(
     """
     template = (profile - profile.mean()).astype(np.float64)
     backgrounds, absent, present = (np.tensordot(hu, template, 2) for hu in (backgrounds_hu, absent_hu, present_hu))
-    if absent.std() < _LEAST_NOISE:
+    if absent.std() < _MIN_NOISE:
         return math.nan
     variance = backgrounds.var(ddof=1) * (1 + present.var() / absent.var()) / 2
     return abs(float(np.mean(present - absent))) / math.sqrt(variance)

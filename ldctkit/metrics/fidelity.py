@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.metrics.windows import SOFT_TISSUE, Window
 
 SSIM_SIZE = 7

@@ -12,8 +12,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.errors import LdctkitError
-from ldctkit.io.stack import FloatArray
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.stack import FloatArray
 from ldctkit.metrics.windows import SOFT_TISSUE
 
 Doubles = NDArray[np.float64]
@@ -21,8 +21,8 @@ Doubles = NDArray[np.float64]
 PATCH = 32
 FEATURES = 36
 _TISSUE_SHARE = 0.75
-_LEAST_PATCHES_TO_SCORE = 4
-_LEAST_PATCHES_TO_FIT = 5 * FEATURES
+_MIN_PATCHES_TO_SCORE = 4
+_MIN_PATCHES_TO_FIT = 5 * FEATURES
 _HALVING_TAPS = np.array([-3, -9, 29, 111, 111, 29, -9, -3]) / 256  # the bicubic kernel, stretched by two
 _NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
@@ -40,9 +40,9 @@ class NiqeModel:
             count += len(features)
             total += features.sum(axis=0)
             products += features.T @ features
-        if count < _LEAST_PATCHES_TO_FIT:
+        if count < _MIN_PATCHES_TO_FIT:
             raise LdctkitError(
-                f"a NIQE model needs {_LEAST_PATCHES_TO_FIT} patches of soft tissue, and these scans hold {count}; "
+                f"a NIQE model needs {_MIN_PATCHES_TO_FIT} patches of soft tissue, and these scans hold {count}; "
                 "give more slices"
             )
         return cls(total / count, (products - np.outer(total, total) / count) / (count - 1), count)
@@ -50,7 +50,7 @@ class NiqeModel:
     def score(self, hu: FloatArray) -> float:
         """Lower is closer to the model. NaN for a slice with too little soft tissue."""
         features = patch_features(hu)
-        if len(features) < _LEAST_PATCHES_TO_SCORE:
+        if len(features) < _MIN_PATCHES_TO_SCORE:
             return math.nan
         offset = features.mean(axis=0) - self.mean
         pooled = (np.cov(features, rowvar=False) + self.covariance) / 2

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.core.stack import BoolArray, FloatArray
 
-_LEAST_AREA = 0.002  # of the image; a mean over less of it is mostly noise
+_MIN_AREA = 0.002  # of the image; a mean over less of it is mostly noise
 _EDGE_OVER_NOISE = 6.0
-_LEAST_EDGE_HU = 2.0
-_LEAST_EDGE_PIXELS = 30
+_MIN_EDGE_HU = 2.0
+_MIN_EDGE_PIXELS = 30
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def tissue_bias(after: FloatArray, before: FloatArray, body: BoolArray) -> dict[
     biases = {}
     for tissue in TISSUES:
         interior = minimum_filter(body & (smooth > tissue.low_hu) & (smooth <= tissue.high_hu), 5)
-        biases[tissue] = float(change[interior].mean()) if interior.mean() >= _LEAST_AREA else math.nan
+        biases[tissue] = float(change[interior].mean()) if interior.mean() >= _MIN_AREA else math.nan
     return biases
 
 
@@ -54,7 +54,7 @@ def anatomy_removed(after: FloatArray, before: FloatArray, inside: BoolArray, bo
         return math.nan
     detail, removed = (gaussian_filter(image, 1) - gaussian_filter(image, 2) for image in (before, before - after))
     noise_hu = 1.4826 * float(np.median(np.abs(detail[body])))
-    edges = body & minimum_filter(inside, 13) & (np.abs(detail) > max(_EDGE_OVER_NOISE * noise_hu, _LEAST_EDGE_HU))
-    if edges.sum() < _LEAST_EDGE_PIXELS:
+    edges = body & minimum_filter(inside, 13) & (np.abs(detail) > max(_EDGE_OVER_NOISE * noise_hu, _MIN_EDGE_HU))
+    if edges.sum() < _MIN_EDGE_PIXELS:
         return math.nan
     return float((removed[edges] * np.sign(detail[edges])).sum() / np.abs(detail[edges]).sum())

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 Doubles = NDArray[np.float64]
 
 _FREQUENCY_STEPS = 201
-_LEAST_EDGE_OVER_NOISE = 4.0
-_LEAST_WIRE_OVER_NOISE = 8.0
-_MOST_WIRE_AREA = 0.15  # of the region; more is a disc
+_MIN_EDGE_OVER_NOISE = 4.0
+_MIN_WIRE_OVER_NOISE = 8.0
+_MAX_WIRE_AREA = 0.15  # of the region; more is a disc
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def wire_mtf(hu: Doubles, x_mm: Doubles, y_mm: Doubles, pixel_mm: float) -> Mtf 
     spread = hu - hu[ring].mean()
     spread /= spread[np.abs(spread).argmax()] or 1.0
     core = spread > 0.5
-    if not 0 < core.mean() < _MOST_WIRE_AREA or (core & ring).any() or spread[ring].std() * _LEAST_WIRE_OVER_NOISE > 1:
+    if not 0 < core.mean() < _MAX_WIRE_AREA or (core & ring).any() or spread[ring].std() * _MIN_WIRE_OVER_NOISE > 1:
         return None
     centre_x, centre_y = (np.average(place, weights=np.maximum(spread - 0.2, 0)) for place in (x_mm, y_mm))
     distance_mm = np.hypot(x_mm - centre_x, y_mm - centre_y)
@@ -102,7 +102,7 @@ def _fit_edge(hu: Doubles, x_px: Doubles, y_px: Doubles) -> tuple[Doubles, float
     distances_px, width_px = distance_px(fit.x[:4]), math.exp(np.clip(fit.x[6], -3, 6))
     both_sides_level = min(-distances_px.min(), distances_px.max()) > max(3 * width_px, 2)
     over_noise = abs(fit.x[5] - fit.x[4]) / max(fit.fun.std(), 1e-6)
-    if not both_sides_level or over_noise < _LEAST_EDGE_OVER_NOISE:
+    if not both_sides_level or over_noise < _MIN_EDGE_OVER_NOISE:
         return None
     return distances_px, max(width_px, 1) * float(np.clip(over_noise / 2, 6, 14))  # a faint edge's tails are noise
 

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.core.stack import BoolArray, FloatArray
 
 _PATCH_MM = 22.0
 _CELLS = 4  # along a patch's side; choosing by their means leaves the noise above 0.1 per mm unbiased
 _SOFT_TISSUE_HU = (-200.0, 300.0)
 _ROUNDING_HU2 = 1 / 12
 _FLATTEST_SHARE = 0.005
-_MOST_PATCHES = 4000
+_MAX_PATCHES = 4000
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def find_flat_patches(
     # Over the noise's variance, streaks would always win; over nothing, the quietest rim of the body would.
     structure = means[soft].var(axis=(1, 2)) / np.sqrt(np.median(grain[soft], axis=(1, 2)) + _ROUNDING_HU2)
     order = np.argsort(structure, kind="stable")
-    flat = order[structure[order] <= tolerance * np.quantile(structure, _FLATTEST_SHARE)][:_MOST_PATCHES]
+    flat = order[structure[order] <= tolerance * np.quantile(structure, _FLATTEST_SHARE)][:_MAX_PATCHES]
     return FlatPatches(cell * _CELLS, np.argwhere(soft)[flat] * (1, cell, cell))
 
 

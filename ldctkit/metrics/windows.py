@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldctkit.errors import UsageError
-from ldctkit.io.stack import FloatArray
+from ldctkit.core.errors import UsageError
+from ldctkit.core.stack import FloatArray
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Window:
 
     def __post_init__(self) -> None:
         if not (self.low_hu < self.high_hu and math.isfinite(self.range_hu)):
-            raise UsageError(f"--window takes LOW and HIGH in HU, LOW below HIGH, not {self.low_hu:g} {self.high_hu:g}")
+            raise UsageError(f"`window` takes LOW and HIGH in HU, LOW below HIGH, not {self.low_hu:g} {self.high_hu:g}")
 
     def __str__(self) -> str:
         return f"{self.low_hu:g}..{self.high_hu:g} HU, range {self.range_hu:g}"

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.core.stack import BoolArray, FloatArray
 
 _SKIN_HU = -500.0
 _ROOM_AIR_HU = -950.0  # lungs are denser than this, the air around the patient is not

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ldctkit.io.stack import FloatArray, SliceInfo
+from ldctkit.core.geometry import SliceInfo
+from ldctkit.core.stack import FloatArray
 
 _THINNEST_SLAB_MM = 0.02  # positions and thicknesses are rounded
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import BoolArray, FloatArray
-from ldctkit.physics.projector import Beam, Grid, back_project, project
+from ldctkit.core.stack import BoolArray, FloatArray
+from ldctkit.physics.projector import Beam, PixelGrid, back_project, project
 
 _COARSE_SIDE = 80  # variance is smooth, so a small copy of the slice will do
 _COARSE_VIEWS = 64
@@ -24,11 +24,11 @@ class Exposure:
     inverse_counts: FloatArray
     """(views, detectors): 1 over the photons detected, for 1 photon in the open middle of the beam."""
     beam: Beam
-    grid: Grid
+    grid: PixelGrid
     """Of the slice itself."""
 
     @classmethod
-    def of(cls, hu: FloatArray, padding: BoolArray, grid: Grid) -> "Exposure":
+    def of(cls, hu: FloatArray, padding: BoolArray, grid: PixelGrid) -> "Exposure":
         density, coarse = _whole_body(hu, padding, grid)
         beam = Beam.covering(coarse, _COARSE_VIEWS, coarse.pixel_mm)
         attenuation = np.exp(np.minimum(project(density, coarse, beam) * _WATER_PER_MM, 20))
@@ -45,9 +45,9 @@ class Exposure:
 
     def pixel_variance(self, ray_variance: FloatArray) -> FloatArray:
         """The mean variance of the rays through each pixel of the slice."""
-        factor = _coarseness(self.grid)
+        factor = _downsampling(self.grid)
         rows, columns = (-(-side // factor) for side in self.grid.shape)
-        coarse = Grid((rows, columns), (self.grid.spacing_mm[0] * factor, self.grid.spacing_mm[1] * factor))
+        coarse = PixelGrid((rows, columns), (self.grid.spacing_mm[0] * factor, self.grid.spacing_mm[1] * factor))
         image = back_project(ray_variance, coarse, self.beam).repeat(factor, axis=0).repeat(factor, axis=1)
         top, left = (np.subtract(image.shape, self.grid.shape) // 2).tolist()
         return image[top : top + self.grid.shape[0], left : left + self.grid.shape[1]]
@@ -64,13 +64,13 @@ class Exposure:
         return _interpolate(np.ascontiguousarray(by_detector.T), np.arange(beam.views) * self.beam.views / beam.views)
 
 
-def _coarseness(grid: Grid) -> int:
+def _downsampling(grid: PixelGrid) -> int:
     return max(1, min(max(grid.shape) // _COARSE_SIDE, min(grid.shape) // 4))
 
 
-def _whole_body(hu: FloatArray, padding: BoolArray, grid: Grid) -> tuple[FloatArray, Grid]:
+def _whole_body(hu: FloatArray, padding: BoolArray, grid: PixelGrid) -> tuple[FloatArray, PixelGrid]:
     """A small image of density relative to water, continued past the edge of the field of view."""
-    factor = _coarseness(grid)
+    factor = _downsampling(grid)
     spacing_mm = (grid.spacing_mm[0] * factor, grid.spacing_mm[1] * factor)
     margins = [(min(int(_UNSEEN_BODY_MM / step) + 1, _COARSE_SIDE),) * 2 for step in spacing_mm]
     density = np.pad(np.maximum(_block_means(hu, factor) / 1000 + 1, 0), margins)
@@ -82,7 +82,7 @@ def _whole_body(hu: FloatArray, padding: BoolArray, grid: Grid) -> tuple[FloatAr
         nearby = np.maximum(np.maximum(rim[:-2, 1:-1], rim[2:, 1:-1]), np.maximum(rim[1:-1, :-2], rim[1:-1, 2:]))
         spread = np.where(unseen, np.maximum(spread, nearby - thinning), spread)
     density = np.maximum(density, spread)
-    return density.astype(np.float32), Grid((density.shape[0], density.shape[1]), spacing_mm)
+    return density.astype(np.float32), PixelGrid((density.shape[0], density.shape[1]), spacing_mm)
 
 
 def _block_means(image: NDArray, factor: int) -> FloatArray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ldctkit.io.stack import FloatArray
+from ldctkit.core.stack import FloatArray
 
 
 def lesion_profile(

@@ -12,15 +12,15 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.physics.noise_spectrum import SPECTRUM_SHAPES, NoiseSpectrum
 
 BLOCK = 12
 POISSON_OFFSET_HU = 1024.0
-_MOST_POISSON_SHARE = 0.9  # at 1, air would be free of noise, and a stabilising transform would stretch it without end
+_MAX_POISSON_SHARE = 0.9  # at 1, air would be free of noise, and a stabilising transform would stretch it without end
 _SOFT_TISSUE_HU = (-250.0, 250.0)
 _FLAT_SHARE = 0.3
-_MOST_ROUGHNESS = 6.0  # times the smoothest blocks'; where flat tissue is scarce, even the flattest share has edges
+_MAX_ROUGHNESS = 6.0  # times the smoothest blocks'; where flat tissue is scarce, even the flattest share has edges
 _ENOUGH_BLOCKS = 24
 _ORDER = np.hypot(*np.indices((BLOCK, BLOCK))).ravel()
 _COARSE = (_ORDER > 0) & (_ORDER < 2.5)
@@ -82,7 +82,7 @@ def flat_blocks(hu: FloatArray, padding: BoolArray, variance: FloatArray | None 
     roughness = power[:, _COARSE].sum(axis=1)
     flattest = np.argsort(roughness, kind="stable")[: int(np.ceil(_FLAT_SHARE * len(places)))]
     if len(flattest):
-        flattest = flattest[roughness[flattest] <= _MOST_ROUGHNESS * roughness[flattest[len(flattest) // 6]]]
+        flattest = flattest[roughness[flattest] <= _MAX_ROUGHNESS * roughness[flattest[len(flattest) // 6]]]
     return FlatBlocks(places[flattest], power[flattest][:, _FINE])
 
 
@@ -113,7 +113,7 @@ def _poisson_share(hu: FloatArray, padding: BoolArray, spectrum: NoiseSpectrum, 
         return 0.0
     dark = dark[:: len(dark) // (4 * _ENOUGH_BLOCKS) + 1]
     ratio = (FlatBlocks(dark, _power(blocks[dark])[:, _FINE]).sigma(spectrum) / sigma_hu) ** 2
-    return float(np.clip((ratio - 1) * POISSON_OFFSET_HU / np.median(means[dark]), 0, _MOST_POISSON_SHARE))
+    return float(np.clip((ratio - 1) * POISSON_OFFSET_HU / np.median(means[dark]), 0, _MAX_POISSON_SHARE))
 
 
 def as_blocks(image: NDArray) -> NDArray:

@@ -3,18 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.physics.exposure import Exposure
 from ldctkit.physics.noise_estimation import POISSON_OFFSET_HU, flat_blocks
 from ldctkit.physics.noise_spectrum import HIGHEST_FREQUENCY, NoiseSpectrum
-from ldctkit.physics.projector import Beam, Grid, project, reconstruct
+from ldctkit.physics.projector import Beam, PixelGrid, project, reconstruct
 
 _LODOPAB_VIEWS = 1000
 _LODOPAB_WATER_PER_MM, _LODOPAB_AIR_PER_MM = 0.02, 0.00002
-_LODOPAB_LEAST_COUNT = 0.1
+_LODOPAB_MIN_COUNT = 0.1
 
 
-def noise_beam(grid: Grid, spectrum: NoiseSpectrum) -> Beam:
+def noise_beam(grid: PixelGrid, spectrum: NoiseSpectrum) -> Beam:
     """Rays that are dense enough to carry noise of this texture."""
     highest = 0.5 if spectrum.share_above(0.5) < 0.01 else HIGHEST_FREQUENCY
     return Beam.covering(grid, max(96, max(grid.shape) // 2), grid.pixel_mm / (2 * highest))
@@ -52,11 +52,11 @@ def poisson_gaussian(hu: FloatArray, dose: float, gaussian_sigma: float, random:
     return (hu + (counts - expected) / dose).astype(np.float32)
 
 
-def lodopab(hu: FloatArray, grid: Grid, photons: float, random: np.random.Generator) -> FloatArray:
+def lodopab(hu: FloatArray, grid: PixelGrid, photons: float, random: np.random.Generator) -> FloatArray:
     """Project, count photons and reconstruct, as for the LoDoPaB-CT data set (Leuschner et al. 2021)."""
     per_hu = (_LODOPAB_WATER_PER_MM - _LODOPAB_AIR_PER_MM) / 1000
     beam = Beam.covering(grid, _LODOPAB_VIEWS, min(grid.spacing_mm))
     integrals = project(hu * np.float32(per_hu) + np.float32(_LODOPAB_WATER_PER_MM), grid, beam)
-    counts = np.maximum(random.poisson(photons * np.exp(-integrals.astype(np.float64))), _LODOPAB_LEAST_COUNT)
+    counts = np.maximum(random.poisson(photons * np.exp(-integrals.astype(np.float64))), _LODOPAB_MIN_COUNT)
     attenuation = reconstruct(-np.log(counts / photons).astype(np.float32), grid, beam)
     return (attenuation - np.float32(_LODOPAB_WATER_PER_MM)) / np.float32(per_hu)

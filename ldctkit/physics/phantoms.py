@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import AIR_HU, BoolArray, FloatArray
+from ldctkit.core.stack import AIR_HU, BoolArray, FloatArray
 from ldctkit.physics.lesions import lesion_profile
 
 FIELD_OF_VIEW_MM = 360.0

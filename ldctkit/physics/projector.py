@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import FloatArray
-from ldctkit.kernels import kernel, run_split
+from ldctkit.core.kernels import kernel, run_split
+from ldctkit.core.stack import FloatArray
 
 _OVERSAMPLING = 4  # filtered views are interpolated this finely, so that the nearest sample will do
 _FRACTION_BITS = 16
 
 
 @dataclass(frozen=True)
-class Grid:
+class PixelGrid:
     shape: tuple[int, int]
     spacing_mm: tuple[float, float]
 
@@ -36,7 +36,7 @@ class Beam:
     pitch_mm: float
 
     @classmethod
-    def covering(cls, grid: Grid, views: int, pitch_mm: float) -> "Beam":
+    def covering(cls, grid: PixelGrid, views: int, pitch_mm: float) -> "Beam":
         return cls(views, int(np.ceil(grid.diagonal_mm / pitch_mm)) + 3, pitch_mm)
 
     @property
@@ -52,7 +52,7 @@ class Beam:
         return (np.arange(self.detectors) - (self.detectors - 1) / 2) * self.pitch_mm
 
 
-def project(image: FloatArray, grid: Grid, beam: Beam) -> FloatArray:
+def project(image: FloatArray, grid: PixelGrid, beam: Beam) -> FloatArray:
     """Line integrals, (views, detectors), in the image's unit times mm (Joseph's method)."""
     bordered = np.pad(image.astype(np.float32), 1)
     sinogram = np.zeros(beam.shape, np.float32)
@@ -61,7 +61,7 @@ def project(image: FloatArray, grid: Grid, beam: Beam) -> FloatArray:
     return sinogram
 
 
-def back_project(sinogram: FloatArray, grid: Grid, beam: Beam) -> FloatArray:
+def back_project(sinogram: FloatArray, grid: PixelGrid, beam: Beam) -> FloatArray:
     """The mean over the views of the ray nearest to each pixel."""
     if (beam.detectors - 1) * beam.pitch_mm < grid.diagonal_mm:
         raise ValueError("the detector does not cover the image")
@@ -87,7 +87,7 @@ def ramp_filter(length: int, pitch_mm: float) -> NDArray[np.float64]:
 
 def reconstruct(
     sinogram: FloatArray,
-    grid: Grid,
+    grid: PixelGrid,
     beam: Beam,
     window: Callable[[NDArray[np.floating]], NDArray[np.floating]] | None = None,
 ) -> FloatArray:

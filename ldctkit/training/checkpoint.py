@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.weights.container import Arrays, FileFormat
 from ldctkit.weights.model_file import Validation, flatten, section
 
@@ -65,7 +65,7 @@ class Checkpoint:
         if changed := [name for name, value in run.items() if stored.content["run"].get(name) != value]:
             raise UsageError(
                 f"{path} belongs to a run with other {' and '.join(changed)}; repeat that command, or start anew with "
-                "--overwrite in place of --resume"
+                "`overwrite` in place of `resume`"
             )
         stages = {
             item["name"]: Stage(

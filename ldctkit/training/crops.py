@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ldctkit.io.stack import FloatArray
+from ldctkit.core.stack import FloatArray
 from ldctkit.methods.learned.network import NoiseLevels
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.objective import log_uniform, random_lesions

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import Stack
 from ldctkit.io.export import read_export
 from ldctkit.io.pairing import Member, aligned, match_members, members
-from ldctkit.io.stack import Stack
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.safeguards import blur
 from ldctkit.physics.noise_estimation import estimate_noise
-from ldctkit.progress import Progress
 from ldctkit.training.request import TrainingRequest
 
-LEAST_SLICES = 4
-LEAST_SIDE = 64
+MIN_SLICES = 4
+MIN_SIDE = 64
 _HELD_OUT_SHARE = 0.1
 
 
@@ -57,10 +57,8 @@ class _Scan:
 def load_dataset(request: TrainingRequest, progress: Progress) -> Dataset:
     scans = _scans(request.full_dose, request.low, progress)
     count = sum(scan.size for scan in scans)
-    if count < LEAST_SLICES:
-        raise LdctkitError(
-            f"{request.full_dose} holds {count} axial slices, and training needs at least {LEAST_SLICES}"
-        )
+    if count < MIN_SLICES:
+        raise LdctkitError(f"{request.full_dose} holds {count} axial slices, and training needs at least {MIN_SLICES}")
     if request.validation:
         others = _scans(request.validation, request.validation_low, progress)
         slices, split = _whole_scans(scans, others), "the validation folder"
@@ -94,9 +92,9 @@ def _scans(full_dose: Path, low: Path | None, progress: Progress) -> list[_Scan]
 def _usable(root: Path, progress: Progress) -> list[Member]:
     found = [member for member in members(read_export(root, progress)) if member.series.made_by != "denoise"]
     found = [member for member in found if member.stack.geometry.is_axial]
-    if not (found := [member for member in found if min(member.stack.geometry.shape) >= LEAST_SIDE]):
+    if not (found := [member for member in found if min(member.stack.geometry.shape) >= MIN_SIDE]):
         raise LdctkitError(
-            f"{root} holds nothing to train on: that takes axial CT of at least {LEAST_SIDE} x {LEAST_SIDE} pixels, "
+            f"{root} holds nothing to train on: that takes axial CT of at least {MIN_SIDE} x {MIN_SIDE} pixels, "
             "which ldctkit has not denoised"
         )
     return found
@@ -118,7 +116,7 @@ def _check_pair(scan: _Scan) -> None:
     if (apart_hu := float(np.sqrt(np.mean(blur(low.hu - full.hu)[inside] ** 2)))) > max(low_noise, 10.0):
         raise LdctkitError(
             f"the low dose of {scan.member} shows other anatomy than the full (they differ by {apart_hu:.0f} HU "
-            "beyond noise); pairs must be registered, or leave out --low"
+            "beyond noise); pairs must be registered, or leave out `low`"
         )
 
 
@@ -154,7 +152,7 @@ def _slice_block(scans: Sequence[_Scan]) -> list[TrainingSlice]:
     order = sorted({place for scan in places for place in scan})
     positions = sorted({position for position, _ in order})
     if len(order) == 1:
-        raise LdctkitError("all slices lie at one position and time, so none can be held out; give --validation")
+        raise LdctkitError("all slices lie at one position and time, so none can be held out; give `validation`")
     start = (
         (positions[-_held_out_count(len(positions))], 0) if len(positions) > 1 else order[-_held_out_count(len(order))]
     )

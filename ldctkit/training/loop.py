@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import torch
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 from ldctkit.methods.learned.network import DenoisingNetwork
 from ldctkit.methods.learned.storage import arrays_of, load_arrays
 from ldctkit.training.checkpoint import Stage
@@ -21,7 +21,7 @@ _LEARNING_RATE, _FINE_TUNING_RATE = 4e-3, 2e-4
 _WARM_UP_STEPS = 40
 _DECAY_SHARE = 0.8  # of the run, over which the learning rate falls to 0
 _AVERAGED_STEPS = 100
-_VALIDATIONS, _LEAST_STEPS_BETWEEN, _PATIENCE = 30, 50, 10
+_VALIDATIONS, _MIN_STEPS_BETWEEN, _PATIENCE = 30, 50, 10
 _SAVE_EVERY_S = 10.0
 
 
@@ -69,7 +69,7 @@ class Loop:
                 stage.seconds = time.monotonic() - started
                 used = budget.used(stage)
                 report(used, sum(self._losses[-50:]) / len(self._losses[-50:]))
-                if used - validated_at >= 1 / _VALIDATIONS and len(self._losses) >= _LEAST_STEPS_BETWEEN:
+                if used - validated_at >= 1 / _VALIDATIONS and len(self._losses) >= _MIN_STEPS_BETWEEN:
                     validated_at = used
                     self._validate()
                 if stage.seconds - saved_at > _SAVE_EVERY_S:
@@ -103,7 +103,7 @@ class Loop:
         with self._optimiser.precision():
             scores = validate(self._average, self._validation)
         if not math.isfinite(scores.loss):
-            raise LdctkitError("training diverged; check that the images are in HU, or try another --seed")
+            raise LdctkitError("training diverged; check that the images are in HU, or try another `seed`")
         stage = self._stage
         stage.history.append((stage.steps, sum(self._losses) / len(self._losses) if self._losses else None, scores))
         self._losses = []

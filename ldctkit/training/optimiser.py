@@ -9,7 +9,7 @@ from ldctkit.methods.devices import cpu_has_bfloat16
 from ldctkit.weights.container import Arrays
 
 _WEIGHT_DECAY = 0.02
-_MOST_GRADIENT_NORM = 1.0
+_MAX_GRADIENT_NORM = 1.0
 
 
 class Optimiser:
@@ -41,7 +41,7 @@ class Optimiser:
             matrix.grad = _as_matrix(kernel.grad)
         for optimiser in self._optimisers:
             self._scaler.unscale_(optimiser)
-        if nn.utils.clip_grad_norm_(self._network.parameters(), _MOST_GRADIENT_NORM).isfinite():
+        if nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM).isfinite():
             for optimiser in self._optimisers:
                 optimiser.param_groups[0]["lr"] = learning_rate
                 optimiser.step()

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from ldctkit.io.stack import AIR_HU, BoolArray, FloatArray
+from ldctkit.core.stack import AIR_HU, BoolArray, FloatArray
 from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, NoiseLevels
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.objective import log_uniform
@@ -16,11 +16,11 @@ from ldctkit.physics.exposure import Exposure
 from ldctkit.physics.noise_estimation import NoiseEstimate, estimate_noise
 from ldctkit.physics.noise_models import noise_beam, poisson_gaussian, reconstructed_noise
 from ldctkit.physics.noise_spectrum import SPECTRUM_SHAPES, NoiseSpectrum
-from ldctkit.physics.projector import Grid
-from ldctkit.physics.stack_noise import coarsened, coarseness_of
+from ldctkit.physics.projector import PixelGrid
+from ldctkit.physics.stack_noise import coarsened, downsampling_of
 
 _ZOOM = (0.6, 1.1)  # shrinking makes anatomy sharper, as sharp kernels show it
-_LEAST_ADDED_VARIANCE = (1.5, 5.0)  # times that which is present
+_MIN_ADDED_VARIANCE = (1.5, 5.0)  # times that which is present
 _ADDED_HU = (8.0, 80.0)
 _CUTOFFS = (0.15, 0.7)
 _OWN_SPECTRUM_SHARE, _WHITE_SHARE, _CLIPPED_SHARE = 0.15, 0.06, 0.6
@@ -41,14 +41,14 @@ class Pair:
 def make_pair(item: TrainingSlice, side: int, random: np.random.Generator) -> Pair:
     """At least `side` pixels each way."""
     chunk, (row_mm, column_mm) = item.stack.read([item.index]), item.stack.geometry.spacing_mm
-    coarseness = coarseness_of(chunk, (row_mm, column_mm))
-    chunk = coarsened(chunk, coarseness)
+    downsampling = downsampling_of(chunk, (row_mm, column_mm))
+    chunk = coarsened(chunk, downsampling)
     target, padding = chunk.hu[0].clip(DARKEST_HU, BRIGHTEST_HU), chunk.padding[0]
     if item.low_dose:
-        low = coarsened(item.low_dose.read([item.index]), coarseness)
+        low = coarsened(item.low_dose.read([item.index]), downsampling)
         noisy, padding = low.hu[0], padding | low.padding[0]
     else:
-        hu, padding, grid = _zoomed(target, padding, (row_mm * coarseness, column_mm * coarseness), side, random)
+        hu, padding, grid = _zoomed(target, padding, (row_mm * downsampling, column_mm * downsampling), side, random)
         noisy, target = _simulated(hu, padding, grid, random)
     estimate = estimate_noise(noisy, padding)
     short = [(0, max(0, side - length)) for length in noisy.shape]
@@ -62,21 +62,21 @@ def make_pair(item: TrainingSlice, side: int, random: np.random.Generator) -> Pa
 
 def _zoomed(
     hu: FloatArray, padding: BoolArray, spacing_mm: tuple[float, float], side: int, random: np.random.Generator
-) -> tuple[FloatArray, BoolArray, Grid]:
+) -> tuple[FloatArray, BoolArray, PixelGrid]:
     zoom = random.uniform(*_ZOOM)
     if random.random() < 0.3 or zoom * min(hu.shape) < side:
-        return hu, padding, Grid((hu.shape[0], hu.shape[1]), spacing_mm)
+        return hu, padding, PixelGrid((hu.shape[0], hu.shape[1]), spacing_mm)
     rows, columns = (round(length * zoom / 16) * 16 for length in hu.shape)  # sizes that FFTs like
     both = torch.from_numpy(np.stack([hu, padding]).astype(np.float32))[None]
     hu, outside = functional.interpolate(both, (rows, columns), mode="bicubic")[0].numpy()
-    return hu, outside > 0.1, Grid((rows, columns), (spacing_mm[0] / zoom, spacing_mm[1] / zoom))
+    return hu, outside > 0.1, PixelGrid((rows, columns), (spacing_mm[0] / zoom, spacing_mm[1] / zoom))
 
 
 def _simulated(
-    hu: FloatArray, padding: BoolArray, grid: Grid, random: np.random.Generator
+    hu: FloatArray, padding: BoolArray, grid: PixelGrid, random: np.random.Generator
 ) -> tuple[FloatArray, FloatArray]:
     present = estimate_noise(hu, padding)
-    added_hu = max(present.sigma_hu * log_uniform(_LEAST_ADDED_VARIANCE, random) ** 0.5, log_uniform(_ADDED_HU, random))
+    added_hu = max(present.sigma_hu * log_uniform(_MIN_ADDED_VARIANCE, random) ** 0.5, log_uniform(_ADDED_HU, random))
     if random.random() < _WHITE_SHARE:
         added, power = poisson_gaussian(hu, 1024 / added_hu**2, 0.0, random) - hu, np.ones(1)
     else:
@@ -101,7 +101,7 @@ def _spectrum(present: NoiseEstimate, random: np.random.Generator) -> NoiseSpect
 def _inserted(
     hu: FloatArray,
     padding: BoolArray,
-    grid: Grid,
+    grid: PixelGrid,
     spectrum: NoiseSpectrum,
     noise_hu: float,
     random: np.random.Generator,

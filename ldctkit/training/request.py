@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 
 DEFAULT_MINUTES = 30.0
 
@@ -32,15 +32,15 @@ class TrainingRequest:
 
     def __post_init__(self) -> None:
         if self.minutes is not None and not 0 < self.minutes < math.inf:
-            raise UsageError(f"--minutes must be above 0, not {self.minutes:g}")
+            raise UsageError(f"`minutes` must be above 0, not {self.minutes:g}")
         if self.steps is not None and self.steps < 1:
-            raise UsageError(f"--steps must be at least 1, not {self.steps}")
+            raise UsageError(f"`steps` must be at least 1, not {self.steps}")
         if self.seed < 0:
-            raise UsageError(f"--seed must be 0 or more, not {self.seed}")
+            raise UsageError(f"`seed` must be 0 or more, not {self.seed}")
         if self.weights and self.from_scratch:
-            raise UsageError("--weights names a model to fine-tune, and --from-scratch starts without one; drop one")
+            raise UsageError("`weights` names a model to fine-tune, and `from_scratch` starts without one; drop one")
         if self.validation_low and not self.validation:
-            raise UsageError("--validation-low needs --validation, the full-dose side of its pairs")
+            raise UsageError("`validation_low` needs `validation`, the full-dose side of its pairs")
 
     @property
     def checkpoint(self) -> Path:

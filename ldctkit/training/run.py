@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
+from ldctkit.core.options import build_options
+from ldctkit.core.progress import Progress, silent
 from ldctkit.methods.devices import resolve_device
-from ldctkit.methods.options import build_options
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.methods.registry import available_methods, find_method
-from ldctkit.progress import Progress, silent
 from ldctkit.training.checkpoint import Checkpoint
 from ldctkit.training.request import DEFAULT_MINUTES, TrainingRequest
 from ldctkit.version import __version__
@@ -73,18 +73,18 @@ def _check_outputs(request: TrainingRequest) -> None:
     out = request.out.resolve()
     inputs = (request.full_dose, request.low, request.validation, request.validation_low, request.weights)
     if out.is_dir():
-        raise UsageError(f"--out {request.out} is a folder; name a file, such as model.safetensors")
+        raise UsageError(f"`out` {request.out} is a folder; name a file, such as model.safetensors")
     if any(path and out.is_relative_to(path.resolve()) for path in inputs):
-        raise UsageError(f"--out {request.out} lies in an input, and inputs are never modified; choose another place")
+        raise UsageError(f"`out` {request.out} lies in an input, and inputs are never modified; choose another place")
     continuing = request.resume and request.checkpoint.exists()
     if request.checkpoint.exists() and not (request.resume or request.overwrite):
-        raise UsageError(f"{request.checkpoint} holds an unfinished run; add --resume, or --overwrite to start anew")
+        raise UsageError(f"{request.checkpoint} holds an unfinished run; add `resume`, or `overwrite` to start anew")
     if out.exists():
         if not (request.overwrite or continuing):
-            raise UsageError(f"{request.out} exists; choose another --out, or add --overwrite")
+            raise UsageError(f"{request.out} exists; choose another `out`, or add `overwrite`")
         load_model(out)  # nothing but a weight file is replaced
     elif request.plot.exists() and not (request.overwrite or continuing):
-        raise UsageError(f"{request.plot} is in the way of the loss plot; choose another --out, or add --overwrite")
+        raise UsageError(f"{request.plot} is in the way of the loss plot; choose another `out`, or add `overwrite`")
     out.parent.mkdir(parents=True, exist_ok=True)
 
 

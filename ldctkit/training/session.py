@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.progress import Progress
 from ldctkit.methods.learned.network import DenoisingNetwork
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.learned.storage import load_arrays
-from ldctkit.progress import Progress
 from ldctkit.training.checkpoint import Checkpoint, Stage
 from ldctkit.training.crops import CropSampler
 from ldctkit.training.loop import Budget, Loop

@@ -3,12 +3,12 @@
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.plan import plan
 from ldctkit.batch.selection import select
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.progress import Progress
 from ldctkit.io.destination import Destination
 from ldctkit.io.export import read_export
 from ldctkit.io.series import Series
 from ldctkit.methods.denoising import Denoise
-from ldctkit.progress import Progress
 
 
 def choose_series(source: str, out: str, operation: Denoise, options: BatchOptions, progress: Progress) -> Series:
@@ -17,7 +17,7 @@ def choose_series(source: str, out: str, operation: Denoise, options: BatchOptio
     chosen, skipped, failed = select(export, operation.kind, options)
     if len(chosen) > 1:
         raise UsageError(
-            f"{source} holds {len(chosen)} series; choose one with --series or --description "
+            f"{source} holds {len(chosen)} series; choose one with `series` or `description` "
             "(`ldctkit inspect` lists them)"
         )
     if not chosen:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.core.stack import BoolArray, FloatArray
 
 AXES = ("r", "x", "y")
 UNITS = ("HU", "mm", "mm")
 COLOUR_MAPS = ("magma", "viridis", "viridis")
 _ROOM_AIR_HU = -950.0
-_LEAST_RATIO = 1.2  # so that a flat map looks flat
+_MIN_RATIO = 1.2  # so that a flat map looks flat
 
 
 def colour_range(maps: FloatArray, hu: FloatArray, padding: BoolArray) -> tuple[float, float]:
@@ -16,5 +16,5 @@ def colour_range(maps: FloatArray, hu: FloatArray, padding: BoolArray) -> tuple[
     matter = (hu > _ROOM_AIR_HU) & ~padding
     values = maps[..., matter] if matter.any() else maps
     low, high = np.percentile(values[values > 0], [1, 99]).tolist() if values.any() else (1.0, 1.0)
-    spare = max(1.0, _LEAST_RATIO * low / high) ** 0.5
+    spare = max(1.0, _MIN_RATIO * low / high) ** 0.5
     return low / spare, high * spare

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 
-from ldctkit.io.stack import Vector
-from ldctkit.methods.f2n import LEAST_CAP
-from ldctkit.methods.f2n.edits import MOST_POINTS, MOST_REGIONS, Edits, planes_of
+from ldctkit.core.geometry import Vector
+from ldctkit.methods.f2n import MIN_CAP
+from ldctkit.methods.f2n.edits import MAX_POINTS, MAX_REGIONS, Edits
 from ldctkit.tuning.colours import AXES, COLOUR_MAPS, UNITS, colour_range
 from ldctkit.tuning.session import Session
 
@@ -21,7 +21,7 @@ def describe(session: Session) -> dict[str, Any]:
             {"name": name, "unit": unit, "colours": colormaps[colours](np.arange(256), bytes=True)[:, :3].tolist()}
             for name, unit, colours in zip(AXES, UNITS, COLOUR_MAPS, strict=True)
         ],
-        "limits": {"cap": LEAST_CAP, "regions": MOST_REGIONS, "points": MOST_POINTS},
+        "limits": {"cap": MIN_CAP, "regions": MAX_REGIONS, "points": MAX_POINTS},
         "edits": asdict(session.edits),
         "saved": None if session.saved is None else asdict(session.saved),
     }
@@ -29,7 +29,7 @@ def describe(session: Session) -> dict[str, Any]:
 
 def _stack(session: Session, number: int) -> dict[str, Any]:
     geometry = session.stacks[number].geometry
-    planes = planes_of(geometry).tolist()
+    planes = geometry.planes.tolist()
     middle = session.frame(number, (max(planes) + 1) // 2, Edits())
     return {
         "shape": geometry.shape,

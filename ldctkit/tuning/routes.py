@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.io.series import one_line
 from ldctkit.methods.f2n.edits import Edits, inside
 from ldctkit.tuning.description import describe

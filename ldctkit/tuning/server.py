@@ -4,7 +4,7 @@ import socket
 
 import uvicorn
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.tuning.guard import HOST, Guard
 from ldctkit.tuning.routes import build_app
 from ldctkit.tuning.session import Session
@@ -15,7 +15,7 @@ def listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
-        raise UsageError(f"port {port} is taken or not allowed; choose another, or drop --port") from error
+        raise UsageError(f"port {port} is taken or not allowed; choose another, or drop `port`") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or the end of an answer can wait 40 ms
     return listener
 

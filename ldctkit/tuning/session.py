@@ -12,18 +12,17 @@ from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.results import SeriesResult
 from ldctkit.batch.run import BatchObserver, run_batch
 from ldctkit.batch.task import WRITING_PHASE
-from ldctkit.errors import LdctkitError, UsageError
-from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.progress import Progress, silent
+from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.methods import f2n
 from ldctkit.methods.denoising import Denoise, blend
 from ldctkit.methods.devices import one_torch_thread, resolve_device
-from ldctkit.methods.f2n.edits import Edits, planes_of
+from ldctkit.methods.f2n.edits import Edits
 from ldctkit.methods.f2n.fitted import FilteredSlice
 from ldctkit.methods.f2n.method import F2N
 from ldctkit.methods.f2n.recipe import Recipe, fingerprint
 from ldctkit.methods.protocol import Runtime
-from ldctkit.physics.stack_noise import SAMPLED_SLICES
-from ldctkit.progress import Progress, silent
 from ldctkit.tuning.choice import choose_series
 
 _REMEMBERED_PIXELS = 24 * 512 * 512
@@ -48,21 +47,21 @@ class Session(BatchObserver):
         progress: Progress = silent,
         on_saved: Callable[[SeriesResult], None] = lambda result: None,
     ) -> None:
-        if operation.options.fit == "slice":
-            raise UsageError("tune fits once for the whole series; drop --fit slice")
+        if operation.method_options.fit == "slice":
+            raise UsageError("tune fits once for the whole series; drop `fit='slice'`")
         self.series = choose_series(source, out, operation, options, progress)
         self.stacks = self.series.stacks
         self._source, self._out, self._device, self._on_saved = source, out, operation.device, on_saved
         self._options = replace(options, series=(self.series.uid,))
 
-        method = F2N(operation.options, Runtime(resolve_device(operation.device), operation.seed))
+        method = F2N(operation.method_options, Runtime(resolve_device(operation.device), operation.options.seed))
         self._prepared = [method.prepare(stack, progress) for stack in self.stacks]
-        self._planes = [planes_of(stack.geometry) for stack in self.stacks]
+        self._planes = [stack.geometry.planes for stack in self.stacks]
         any_filter = next(filter(None, (prepared.fitted for prepared in self._prepared)), None)
         if any_filter is None:
             raise LdctkitError("the series has no noise, so there is no filter to tune")
         self._recipe = Recipe(
-            tuple(fingerprint(stack.geometry, stack.sample(SAMPLED_SLICES)) for stack in self.stacks),
+            tuple(fingerprint(stack) for stack in self.stacks),
             tuple(prepared.fitted or any_filter for prepared in self._prepared),  # a stack without noise uses none
             method.edits,
         )
@@ -85,7 +84,7 @@ class Session(BatchObserver):
         with self._turn, one_torch_thread():
             unedited, padding = self._unedited(stack, index)
             filtered = unedited.changed(edits.at(stack, self._planes[stack][index]), spacing_mm)
-        after = blend(self._prepared[stack], filtered.hu, padding, filtered.denoised, strength=1.0)
+        after = blend(filtered.hu, padding, filtered.denoised, 1.0, filtered.downsampling)
         after[padding] = filtered.hu[padding]
         return Frame(filtered.hu, padding, after, filtered.maps(spacing_mm))
 

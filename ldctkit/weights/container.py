@@ -13,7 +13,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 
 Arrays = Mapping[str, NDArray[Any]]
 _HEADER_KEY = "ldctkit"

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.weights.container import Arrays, FileFormat
 
 FORMAT = FileFormat("weight", version=1)
@@ -81,7 +81,7 @@ def load_model(path: Path, method: str | None = None) -> Model:
     except (AttributeError, KeyError, TypeError) as error:
         raise LdctkitError(f"{path} is damaged: its header is incomplete") from error
     if method not in (None, model.method):
-        raise UsageError(f"{path} holds weights for {model.method}, not for {method}; use --method {model.method}")
+        raise UsageError(f"{path} holds weights for {model.method}, not for {method}; use `method` {model.method}")
     return model
 
 

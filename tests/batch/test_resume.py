@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import ldctkit
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.io import provenance
 from tests.support.exports import denoise_with_toy, edit, files_in, small_series, snapshot, statuses
 

@@ -3,7 +3,7 @@ import pytest
 
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.selection import select
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.io.export import read_export
 from tests.support.exports import denoise_with_toy, edit, files_in, small_series, statuses
 

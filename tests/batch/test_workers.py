@@ -6,13 +6,13 @@ from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.plan import plan
 from ldctkit.batch.task import run_task
 from ldctkit.batch.workers import LocalWorkers
-from ldctkit.io.cores import usable_cores
+from ldctkit.core.progress import silent
+from ldctkit.core.threads import usable_cores
 from ldctkit.io.destination import Destination
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.io.export import read_export
 from ldctkit.methods import devices
 from ldctkit.methods.denoising import Denoise
-from ldctkit.progress import silent
 from tests.support.command_line import toy
 from tests.support.exports import denoise_with_toy, noisy_hu, small_series, snapshot
 from tests.support.methods import TOY, describe_worker

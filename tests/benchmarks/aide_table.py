@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ldctkit.batch.transform import transform
+from ldctkit.core.progress import silent
+from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.export import read_export
 from ldctkit.io.pairing import pair_stacks
 from ldctkit.methods.aide import SPEC
 from ldctkit.methods.denoising import Denoise
 from ldctkit.metrics.fidelity import mse, psnr, ssim
 from ldctkit.metrics.windows import SOFT_TISSUE
-from ldctkit.progress import silent
 from ldctkit.weights.model_file import load_model
 
 
@@ -26,7 +26,7 @@ def scores(pairs, operation):
     """(slices, 3): RMSE, PSNR and SSIM. Without an operation, those of the low dose."""
     rows = []
     for low, full in pairs:
-        outputs = transform(low, operation.prepare(low, silent)) if operation else ((c, c.hu) for c in low.chunks())
+        outputs = ((c, c.hu) for c in (TransformedStack.of(low, operation) if operation else low).chunks())
         for chunk, images in outputs:
             for pair in zip(images, full.read(chunk.indices).hu, strict=True):
                 rows.append((mse(*pair) ** 0.5, psnr(*pair), ssim(*pair)))

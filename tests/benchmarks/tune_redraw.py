@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from tests.support.tuning import body_series, open_session, serving
 
-MOVES, MOST_MS = 30, 120
+MOVES, MAX_MS = 30, 120
 TIME_MOVES = """async (slider, values) => {
     const viewer = document.getElementById("viewer"), times = [];
     for (const value of values) {
@@ -54,7 +54,7 @@ def main():
             page.get_by_role("button", name="Stage 1").click()
             medians.append(timed(page, "σr of a region, with its map shown", scale, scales))
             timed(page, "to a new slice", page.locator("#slice"), list(range(min(MOVES, len(session.stacks[0]) // 2))))
-    return max(medians) > MOST_MS
+    return max(medians) > MAX_MS
 
 
 if __name__ == "__main__":

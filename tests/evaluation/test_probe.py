@@ -5,12 +5,12 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from ldctkit import UsageError, evaluate
+from ldctkit.core.progress import silent
 from ldctkit.evaluation.findings import findings
 from ldctkit.evaluation.probe import run_probe
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.denoising import Denoise
 from ldctkit.physics.lesions import lesion_profile
-from ldctkit.progress import silent
 from tests.support.methods import TOY
 
 WATER = np.random.default_rng(0).normal(0, 20, (6, 256, 256))

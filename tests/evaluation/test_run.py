@@ -151,7 +151,7 @@ def test_what_cannot_be_measured_is_left_out_with_its_reason(tmp_path, hu, body)
 
 
 def test_no_pixels_are_kept_as_slices_go_by(tmp_path, monkeypatch):
-    monkeypatch.setattr("ldctkit.evaluation.slice_scores._MOST_THREADS", 1)
+    monkeypatch.setattr("ldctkit.evaluation.slice_scores._MAX_THREADS", 1)
     hu, peaks = ct_noise((64, 192, 192), 20), []
     for slices in (16, 16, 64):  # the first run imports
         folder = save(tmp_path / str(slices), hu[:slices])

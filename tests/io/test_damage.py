@@ -10,7 +10,7 @@ import pytest
 import SimpleITK as sitk
 from pydicom import uid
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 from tests.support.enhanced import enhanced_ct
 from tests.support.exports import denoise_with_toy, files_in, noisy_hu, program, small_series
 

@@ -6,7 +6,7 @@ import pytest
 import SimpleITK as sitk
 
 import ldctkit
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.io.export import read_export
 from ldctkit.io.pairing import pair_stacks

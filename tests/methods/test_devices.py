@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import ldctkit
+from ldctkit.core.progress import silent
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods import devices, dncnn_gat, du_bm3d
 from ldctkit.methods.aide.network import RedCnn
@@ -18,8 +19,7 @@ from ldctkit.methods.learned.network import NoiseLevels
 from ldctkit.methods.objective import weighted_error
 from ldctkit.methods.protocol import Runtime
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
-from ldctkit.physics.projector import Grid
-from ldctkit.progress import silent
+from ldctkit.physics.projector import PixelGrid
 from tests.support.noise import noisy_body, rms
 
 LEARNED = ["dncnn-gat", "du-bm3d", "aide"]
@@ -27,7 +27,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 
 def fitted_f2n(noisy, device, **options):
-    sample, grid = ArrayStack(noisy).sample(2), Grid(noisy.shape[1:], (0.7, 0.7))
+    sample, grid = ArrayStack(noisy).sample(2), PixelGrid(noisy.shape[1:], (0.7, 0.7))
     fit = Fit(Options(**options), sample, np.full(2, 30, np.float32), NoiseSpectrum(), grid, Runtime(device, 0))
     fit.run(silent)
     return fit.model

@@ -7,10 +7,10 @@ from scipy import ndimage
 from skimage.metrics import structural_similarity
 
 import ldctkit
+from ldctkit.core.progress import silent
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.denoising import Denoise
 from ldctkit.physics.phantoms import perfusion_phantom
-from ldctkit.progress import silent
 from tests.support.command_line import run_shared_check
 from tests.support.noise import noisy_body, rms, textured_noise
 

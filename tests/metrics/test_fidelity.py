@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from skimage.metrics import mean_squared_error, peak_signal_noise_ratio, structural_similarity
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.metrics.fidelity import mse, psnr, ssim
 from ldctkit.metrics.windows import PRESETS, Window, find_window
 from tests.support.scans import noisy_body

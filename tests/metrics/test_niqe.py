@@ -5,7 +5,7 @@ import pytest
 import torch
 from deepinv.loss.metric import NIQE
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 from ldctkit.metrics.niqe import NiqeModel
 from tests.support.scans import ct_noise
 

@@ -3,7 +3,7 @@ import pytest
 from skimage.transform import iradon, radon
 
 from ldctkit.physics.lesions import lesion_profile
-from ldctkit.physics.projector import Beam, Grid, project, reconstruct
+from ldctkit.physics.projector import Beam, PixelGrid, project, reconstruct
 
 
 def disc(grid, radius_mm, x_mm=0.0, y_mm=0.0):
@@ -11,7 +11,7 @@ def disc(grid, radius_mm, x_mm=0.0, y_mm=0.0):
     return lesion_profile(grid.shape, centre, (radius_mm / grid.spacing_mm[0], radius_mm / grid.spacing_mm[1]))
 
 
-GRIDS = [Grid((96, 96), (1.0, 1.0)), Grid((81, 131), (1.2, 0.7))]
+GRIDS = [PixelGrid((96, 96), (1.0, 1.0)), PixelGrid((81, 131), (1.2, 0.7))]
 
 
 @pytest.mark.parametrize("grid", GRIDS)
@@ -35,7 +35,7 @@ def test_a_round_trip_returns_the_image(grid):
 
 
 def test_agrees_with_scikit_image():
-    grid, beam = Grid((101, 101), (1.0, 1.0)), Beam(90, 145, 1.0)
+    grid, beam = PixelGrid((101, 101), (1.0, 1.0)), Beam(90, 145, 1.0)
     image = disc(grid, 30) + disc(grid, 8, 14, -9)
     degrees = -np.degrees(beam.angles)  # its y axis points up
     ours, theirs = project(image, grid, beam), radon(np.pad(image, 22), degrees).T

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ldctkit.batch.options import BatchOptions
-from ldctkit.io.operation import Record
+from ldctkit.core.transform import Record
 
 
 def checker(shape, size_hu=10):

@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from ldctkit.io.operation import Record
-from ldctkit.methods.options import option
+from ldctkit.core.options import option
+from ldctkit.core.transform import Record
 from ldctkit.methods.protocol import MethodSpec
 from tests.support.checker import checker
 
@@ -19,7 +19,7 @@ from tests.support.checker import checker
 @dataclass(frozen=True)
 class ToyOptions:
     effect: Literal["none", "blur", "checker"] = option("blur", "What it does to the image.")
-    size_hu: float = option(10.0, "Of the checker pattern.", least=0)
+    size_hu: float = option(10.0, "Of the checker pattern.", min=0)
     fault: Literal["none", "raise", "crash", "kill", "nan"] = option("none", "What goes wrong.")
     fault_rows: int = option(0, "Only in stacks with this many rows.")
     most_slices: int = option(1000, "Larger chunks run out of memory.")

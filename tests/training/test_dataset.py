@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from ldctkit import LdctkitError
+from ldctkit.core.progress import silent
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.objective import random_lesions
-from ldctkit.progress import silent
 from ldctkit.training.crops import CropSampler
 from ldctkit.training.dataset import load_dataset
 from ldctkit.training.pairs import make_pair

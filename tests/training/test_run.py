@@ -67,7 +67,7 @@ def test_an_interrupted_run_resumes_where_it_was_and_only_with_the_same_request(
 
 
 def test_a_run_that_gets_worse_stops_early_and_keeps_the_best(tiny, monkeypatch):
-    for name, value in {"_WARM_UP_STEPS": 1, "_LEAST_STEPS_BETWEEN": 4, "_PATIENCE": 2}.items():
+    for name, value in {"_WARM_UP_STEPS": 1, "_MIN_STEPS_BETWEEN": 4, "_PATIENCE": 2}.items():
         monkeypatch.setattr(loop, name, value)
     monkeypatch.setattr(loop, "loss_of", lambda *arguments, real=loop.loss_of: -real(*arguments))
     model = train(replace(tiny, from_scratch=False, method_options={}, steps=40))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 
 _RECORD = ".ldctkit-demo"
 _RECORD_HEADING = "ldctkit demo, format 1: the SHA-256 of each file that it may replace\n"

@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from ldctkit.batch.run import BatchObserver, run_batch
-from ldctkit.batch.simulation import Simulate
-from ldctkit.batch.transform import transform_array
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.progress import Progress, silent
+from ldctkit.core.transform import Transform
 from ldctkit.evaluation.demo.folder import replacing_earlier_demo
 from ldctkit.evaluation.demo.picture import save_before_and_after
 from ldctkit.evaluation.report.page import write_report
 from ldctkit.evaluation.results import Evaluation
 from ldctkit.evaluation.run import evaluate
+from ldctkit.io.arrays import transform_array
 from ldctkit.io.dicom.synthetic import write_synthetic_series
-from ldctkit.io.operation import Operation
 from ldctkit.methods.denoising import Denoise
 from ldctkit.physics.phantoms import body_phantom
-from ldctkit.progress import Progress, silent
+from ldctkit.simulation.simulate import Simulate
 
 ROUTINE, LOW, DENOISED, PICTURE, REPORT = "routine-dose", "low-dose", "denoised", "before-after.png", "report.html"
 DOSE = 0.25
@@ -57,7 +57,7 @@ def _write_routine_scan(folder: Path) -> None:
     write_synthetic_series(folder, hu, description="Body phantom", attributes={"PatientName": "ldctkit^Demo"}, **grid)
 
 
-def _apply(operation: Operation, source: Path, out: Path, progress: Progress) -> None:
+def _apply(operation: Transform, source: Path, out: Path, progress: Progress) -> None:
     for result in run_batch(source, out, operation, observer=_Forwarding(operation.kind, progress)):
         if result.status != "done":
             raise LdctkitError(f"could not {operation.kind} the phantom: {result.reason}")

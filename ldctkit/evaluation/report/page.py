@@ -12,7 +12,7 @@ from ldctkit.evaluation.report.plots import plot_sections, scan_colours
 from ldctkit.evaluation.results import Comparison, Evaluation
 from ldctkit.version import __version__
 
-MOST_ILLUSTRATED_SERIES = 20
+MAX_ILLUSTRATED_SERIES = 20
 _SCANS_WITH_THREE_SLICES = 12  # past this many, one slice of each keeps the file small enough to send
 
 
@@ -26,7 +26,7 @@ def write_report(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    colours, illustrated = scan_colours(evaluation.labels), evaluation.results[:MOST_ILLUSTRATED_SERIES]
+    colours, illustrated = scan_colours(evaluation.labels), evaluation.results[:MAX_ILLUSTRATED_SERIES]
     slices = 3 if sum(len(result.case.scans) for result in illustrated) <= _SCANS_WITH_THREE_SLICES else 1
     tests: dict[tuple[str, str], dict[str, Comparison]] = {}
     for comparison in evaluation.comparisons:

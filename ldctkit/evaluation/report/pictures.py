@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ldctkit.core.stack import FloatArray
 from ldctkit.evaluation.cases import Case
 from ldctkit.evaluation.roi import Roi, slice_numbers
 from ldctkit.evaluation.settings import Settings
-from ldctkit.io.stack import FloatArray
 from ldctkit.metrics.windows import Window
 
 _DIFFERENCE_LIMITS_HU = (5, 10, 20, 30, 50, 75, 100, 150, 200, 300, 500, 1000)

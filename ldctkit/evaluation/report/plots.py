@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ldctkit.evaluation.catalogue import BIAS_KEYS, METRICS
-from ldctkit.evaluation.findings import MOST_ANATOMY_PERCENT
+from ldctkit.evaluation.findings import MAX_ANATOMY_PERCENT
 from ldctkit.evaluation.report.pictures import data_uri
 from ldctkit.evaluation.results import CaseResult, Probe
 from ldctkit.evaluation.roi import slice_numbers
@@ -24,7 +24,7 @@ _LESION_COLOURS = ("#5e3c99", "#e08214", "#1b7837")
 _ALONG_Z = ("psnr", "ssim", "noise_hu", "bias_soft_tissue_hu", "anatomy_removed_percent", "niqe", "tssim", "cnr")
 _LEVELS = {  # zero and the tolerances keep an axis from magnifying what does not matter
     "noise_hu": (0.0,),
-    "anatomy_removed_percent": (0.0, MOST_ANATOMY_PERCENT),
+    "anatomy_removed_percent": (0.0, MAX_ANATOMY_PERCENT),
     **{key: (-tissue.tolerance_hu, 0.0, tissue.tolerance_hu) for tissue, key in BIAS_KEYS.items()},
 }
 _FREQUENCY = "Spatial frequency (1/mm)"

@@ -14,7 +14,7 @@ from pydicom.sequence import Sequence
 from pydicom.tag import BaseTag
 
 Element = DataElement | RawDataElement
-MOST_REMEMBERED_BYTES = 1024
+MAX_REMEMBERED_BYTES = 1024
 """Of a value that is cached. Most repeat from file to file."""
 
 _ASCII_TYPES = {"DS": float, "IS": float, "UI": str, "CS": str, "DA": str, "TM": str, "DT": str}
@@ -40,7 +40,7 @@ class Attributes:
         if not isinstance(element, RawDataElement):
             return _plain(element.value)
         _, vr, length, value, _, implicit, little_endian, *_ = element
-        convert = _convert if length <= MOST_REMEMBERED_BYTES else _convert.__wrapped__
+        convert = _convert if length <= MAX_REMEMBERED_BYTES else _convert.__wrapped__
         return convert(keyword, vr, value, implicit, little_endian, character_set)
 
     def text(self, keyword: str) -> str:

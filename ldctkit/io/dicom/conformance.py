@@ -4,7 +4,7 @@ from pydicom import Dataset, uid
 from pydicom.datadict import dictionary_VR
 from pydicom.dataset import FileMetaDataset
 
-from ldctkit.io.provenance import digest
+from ldctkit.core.provenance import digest
 from ldctkit.version import __version__
 
 _COMMON_TYPE_2 = """

@@ -15,7 +15,7 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import get_decoder
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 from ldctkit.io.dicom.header import ImageFile, PixelFormat
 from ldctkit.io.dicom.parsing import UNDEFINED_LENGTH
 

@@ -12,12 +12,12 @@ from pydicom.filereader import read_dataset
 from pydicom.filewriter import write_file_meta_info
 from pydicom.pixels import get_encoder
 
+from ldctkit.core.provenance import Derivation
 from ldctkit.io.dicom.attributes import Attributes
 from ldctkit.io.dicom.conformance import empty_type_2_attributes, file_meta, uid_from
 from ldctkit.io.dicom.decoding import StoredArray, frame_format
 from ldctkit.io.dicom.header import ImageFile, PixelFormat
 from ldctkit.io.dicom.transcoding import Encoded, Transcoder, encode_new
-from ldctkit.io.provenance import Derivation
 from ldctkit.io.series import WriteOptions
 from ldctkit.version import __version__
 
@@ -30,7 +30,7 @@ _CODES = {
 }
 _SERIES_NUMBER_OFFSETS = {"denoise": 1000, "simulate": 2000}
 _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
-_MOST_LO, _MOST_ST = 64, 1024
+_MAX_LO, _MAX_ST = 64, 1024
 
 
 def _tags(keywords: str) -> tuple[int, ...]:
@@ -171,16 +171,16 @@ def _third(image_type: tuple[str, ...]) -> str:
 
 
 def _series_description(source: str, label: str) -> str:
-    ending = f" [{_ascii(label)[: _MOST_LO - 3]}]"
+    ending = f" [{_ascii(label)[: _MAX_LO - 3]}]"
     start = "".join(letter if letter.isprintable() and letter not in "\\\ufffd" else " " for letter in source)
-    return (start.encode()[: _MOST_LO - len(ending)].decode(errors="ignore").rstrip() + ending).lstrip()
+    return (start.encode()[: _MAX_LO - len(ending)].decode(errors="ignore").rstrip() + ending).lstrip()
 
 
 def _derivation_description(derivation: Derivation) -> str:
     records = dict.fromkeys(record for record in derivation.records if record)
     text = _ascii("; ".join([f"ldctkit {__version__}, {derivation.label}: {derivation.settings}", *records]))
     ending = f"; research use only; {derivation.stamp}"
-    return text[: _MOST_ST - len(ending)] + ending
+    return text[: _MAX_ST - len(ending)] + ending
 
 
 def _ascii(text: str) -> str:

@@ -6,7 +6,9 @@ from datetime import date
 from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.provenance import Stamp
+from ldctkit.core.stack import matrix_problem
 from ldctkit.io.dicom.attributes import Attributes
 from ldctkit.io.dicom.parsing import UNDEFINED_LENGTH, Parsed, parse
 from ldctkit.io.dicom.suitability import (
@@ -17,10 +19,8 @@ from ldctkit.io.dicom.suitability import (
     image_problem,
     is_known_class,
 )
-from ldctkit.io.locations import MOST_FILE_BYTES, Location
-from ldctkit.io.provenance import Stamp
+from ldctkit.io.locations import MAX_FILE_BYTES, Location
 from ldctkit.io.series import one_line
-from ldctkit.io.stack import matrix_problem
 
 _NOT_DICOM, _EMPTY = "not a DICOM file", "an empty file"
 _GREY = ("MONOCHROME1", "MONOCHROME2")
@@ -156,8 +156,8 @@ def _image_file(
     enhanced = image.text("SOPClassUID") in ENHANCED_CLASSES
     count = image.integer("NumberOfFrames") if enhanced else max(1, image.integer("NumberOfFrames"))
     shape = image.integer("Rows"), image.integer("Columns")
-    if location.size > MOST_FILE_BYTES:
-        raise LdctkitError(f"it is larger than {MOST_FILE_BYTES >> 30} GiB")
+    if location.size > MAX_FILE_BYTES:
+        raise LdctkitError(f"it is larger than {MAX_FILE_BYTES >> 30} GiB")
     if problem := matrix_problem(*shape, count):
         raise LdctkitError(problem)
     if enhanced:

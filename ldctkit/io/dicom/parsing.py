@@ -9,13 +9,13 @@ from pydicom import uid
 from pydicom.datadict import keyword_dict
 from pydicom.filereader import data_element_generator, read_partial
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 from ldctkit.io.dicom.attributes import Attributes
 from ldctkit.io.dicom.suitability import CT_CLASSES, is_known_class
 
 UNDEFINED_LENGTH = 0xFFFFFFFF
 _USUAL_HEADER_BYTES = 2**15
-_MOST_INFLATED_BYTES = 2**30
+_MAX_INFLATED_BYTES = 2**30
 _PIXEL_DATA = keyword_dict["PixelData"]
 _WANTED = [
     keyword_dict[keyword]
@@ -114,5 +114,5 @@ def _check_inflated_size(file: BinaryIO, start: bytes) -> None:
     inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
     while not inflater.eof and (block := file.read(2**14)):
         size += len(inflater.decompress(block))
-        if size > _MOST_INFLATED_BYTES:
-            raise LdctkitError(f"it inflates to more than {_MOST_INFLATED_BYTES >> 30} GiB")
+        if size > _MAX_INFLATED_BYTES:
+            raise LdctkitError(f"it inflates to more than {_MAX_INFLATED_BYTES >> 30} GiB")

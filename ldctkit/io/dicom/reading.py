@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.stack import AIR_HU, Chunk, FloatArray, Stack
 from ldctkit.io.dicom.decoding import Decoded, StoredArray, decode, stored_type
 from ldctkit.io.dicom.header import Frame, ImageFile, PixelFormat
 from ldctkit.io.dicom.stacking import Layout
 from ldctkit.io.padding import find_padding
 from ldctkit.io.series import blaming
-from ldctkit.io.stack import AIR_HU, Chunk, FloatArray, Stack
 from ldctkit.io.whole_files import remembered
 
 
@@ -29,7 +29,7 @@ class DicomStack(Stack):
         self.refs = layout.refs
         self._load = load
 
-    def read(self, indices: Sequence[int]) -> Chunk:
+    def _read(self, indices: tuple[int, ...]) -> Chunk:
         shape = (len(indices), *self.geometry.shape)
         hu, padding = np.empty(shape, np.float32), np.empty(shape, np.bool_)
         for place in reversed(range(len(indices))):  # to meet a thread that reads ahead, rather than wait behind it

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ldctkit.io.cores import usable_cores
+from ldctkit.core.provenance import Derivation
+from ldctkit.core.stack import Chunk, FloatArray
+from ldctkit.core.threads import usable_cores
 from ldctkit.io.dicom.decoding import StoredArray
 from ldctkit.io.dicom.deriving import Deriver
 from ldctkit.io.dicom.header import ImageFile
@@ -18,14 +20,12 @@ from ldctkit.io.dicom.reading import DicomStack, Loaded, load, to_stored
 from ldctkit.io.dicom.stacking import Layout, lay_out
 from ldctkit.io.durable import write_new_file
 from ldctkit.io.locations import Location
-from ldctkit.io.provenance import Derivation
 from ldctkit.io.series import Series, Store, WriteOptions, blaming
-from ldctkit.io.stack import Chunk, FloatArray
 from ldctkit.io.whole_files import forget
 
 _READ_AHEAD_PIXELS = 128 * 512 * 512  # about what can be decoded while a method loads and prepares
-_MOST_CHUNKS_WAITING = 2
-_MOST_READERS = 8
+_MAX_CHUNKS_WAITING = 2
+_MAX_READERS = 8
 
 
 class DicomSeries(Series):
@@ -62,7 +62,7 @@ class DicomSeries(Series):
 
     @contextmanager
     def open(self) -> Iterator["_OpenSeries"]:
-        with ThreadPoolExecutor(min(_MOST_READERS, max(1, usable_cores() // 2)), "read") as reader:
+        with ThreadPoolExecutor(min(_MAX_READERS, max(1, usable_cores() // 2)), "read") as reader:
             try:
                 yield _OpenSeries(self, reader)
             finally:
@@ -109,11 +109,11 @@ class _OpenSeries:
                     self._release(ref.image)
 
         def store(stack_number: int, chunk: Chunk, hu: FloatArray) -> None:
-            while len(waiting) >= _MOST_CHUNKS_WAITING:
+            while len(waiting) >= _MAX_CHUNKS_WAITING:
                 waiting.popleft().result()
             waiting.append(writers.submit(write, stack_number, chunk, hu))
 
-        with ThreadPoolExecutor(_MOST_CHUNKS_WAITING, "write") as writers:
+        with ThreadPoolExecutor(_MAX_CHUNKS_WAITING, "write") as writers:
             yield store
             for future in waiting:
                 future.result()

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ldctkit.core.geometry import SAME_POSITION_MM, Geometry, SliceInfo, Vector
 from ldctkit.io.dicom.header import Frame, ImageFile, Plane, frame_identity
-from ldctkit.io.stack import SAME_POSITION_MM, Geometry, SliceInfo, Vector
 
 
 class FrameRef(NamedTuple):

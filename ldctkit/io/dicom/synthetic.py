@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from pydicom import uid
 from pydicom.valuerep import format_number_as_ds
 
+from ldctkit.core.provenance import digest
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.io.dicom.conformance import empty_type_2_attributes, file_meta, uid_from
-from ldctkit.io.provenance import digest
 
 _START = datetime(2000, 1, 1, 12)
 

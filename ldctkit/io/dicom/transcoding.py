@@ -16,7 +16,7 @@ from pydicom.filewriter import write_data_element
 from pydicom.tag import BaseTag
 from pydicom.valuerep import STANDARD_VR, STR_VR
 
-from ldctkit.io.dicom.attributes import MOST_REMEMBERED_BYTES, Element
+from ldctkit.io.dicom.attributes import MAX_REMEMBERED_BYTES, Element
 
 Encoded = dict[int, bytes]
 """Whole elements by tag."""
@@ -47,7 +47,7 @@ class Transcoder:
     def encode(self, source: Dataset) -> Encoded:
         encoded = {}
         for tag, element in source.items():
-            if isinstance(element, RawDataElement) and element.length <= MOST_REMEMBERED_BYTES:
+            if isinstance(element, RawDataElement) and element.length <= MAX_REMEMBERED_BYTES:
                 content = _encode_raw(self.signed, self.keep_private, int(tag), *element[1:4], *element[5:7])
             else:
                 content = _encode_element(self.element(element))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 
 _STDERR = 2
 _redirecting = threading.Lock()

@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 
 _HEADER_BYTES = 348
 _GEOMETRY_FIELDS = {76: "8f", 123: "B", 252: "2h18f"}  # by offset: pixdim, xyzt_units, and qform_code to srow_z

@@ -1,7 +1,7 @@
 """A volume file as a series."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.geometry import Geometry, SliceInfo
+from ldctkit.core.provenance import Derivation, Stamp, digest
+from ldctkit.core.stack import Chunk, FloatArray, Stack, matrix_problem
 from ldctkit.io.locations import Location
 from ldctkit.io.padding import chunk_from_values
-from ldctkit.io.provenance import Derivation, Stamp, digest
 from ldctkit.io.series import LeftOut, Series, Store, WriteOptions, blaming
-from ldctkit.io.stack import Chunk, FloatArray, Geometry, SliceInfo, Stack, matrix_problem
 from ldctkit.io.volumes.itk import simple_itk
 from ldctkit.io.volumes.voxels import NOTES_KEY, Voxels, read_voxels, write_voxels
 from ldctkit.io.whole_files import forget, remembered
@@ -62,7 +63,7 @@ class VolumeStack(Stack):
         )
         self.geometry = replace(geometry, slices=tuple(slices[place] for place in self.places))
 
-    def read(self, indices: Sequence[int]) -> Chunk:
+    def _read(self, indices: tuple[int, ...]) -> Chunk:
         return chunk_from_values(indices, _voxels(self.location).values[[self.places[index] for index in indices]])
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 from ldctkit.io.durable import sync
 from ldctkit.io.volumes import nifti
 from ldctkit.io.volumes.itk import simple_itk

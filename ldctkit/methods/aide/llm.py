@@ -5,7 +5,7 @@ import os
 
 import openai
 
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.io.series import one_line
 from ldctkit.methods.aide.experts import GENERAL, Experts
 from ldctkit.methods.aide.options import AideOptions
@@ -17,14 +17,14 @@ _INSTRUCTIONS = (
     f'the slices. Choose "{GENERAL}" if none fits, as for a head, limbs or a phantom. '
     'Answer with JSON only: {"expert": "<name>"}.'
 )
-_WAY_OUT = "drop --agent llm to select by best fit"
+_WAY_OUT = "drop `agent='llm'` to select by best fit"
 
 
 class LanguageModelAgent:
     def __init__(self, options: AideOptions, experts: Experts) -> None:
         key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not key and options.llm_url is None:
-            raise UsageError("--agent llm needs a key in OPENAI_API_KEY, or a local server named by --llm-url")
+            raise UsageError("`agent='llm'` needs a key in OPENAI_API_KEY, or a local server named by `llm_url`")
         if not (key.isascii() and key.isprintable()):  # the HTTP library would quote the key in its error
             raise UsageError("OPENAI_API_KEY holds characters that no key has; set it again")
         self.options = options
@@ -45,9 +45,9 @@ class LanguageModelAgent:
             message = json.loads(reply)["choices"][0]["message"]
             refusal, content = message.get("refusal"), message.get("content")
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise self._failure("sent something that is not a chat completion", "check --llm-url") from error
+            raise self._failure("sent something that is not a chat completion", "check `llm_url`") from error
         if refusal:
-            raise self._failure(f"refused: {_excerpt(refusal)}", "try another --llm-model")
+            raise self._failure(f"refused: {_excerpt(refusal)}", "try another `llm_model`")
         try:
             return self.names[self.names.index(json.loads(content)["expert"])]
         except (ValueError, LookupError, TypeError) as error:
@@ -77,15 +77,15 @@ class LanguageModelAgent:
             ).content
         except openai.APITimeoutError as error:
             problem = f"did not answer within {self.options.llm_timeout:g} s"
-            raise self._failure(problem, "raise --llm-timeout") from error
+            raise self._failure(problem, "raise `llm_timeout`") from error
         except openai.APIConnectionError as error:
-            raise self._failure("cannot be reached", "check --llm-url and the network") from error
+            raise self._failure("cannot be reached", "check `llm_url` and the network") from error
         except (openai.AuthenticationError, openai.PermissionDeniedError) as error:  # the reply may quote the key
             raise self._failure(f"denied access (HTTP {error.status_code})", "check OPENAI_API_KEY") from error
         except openai.APIStatusError as error:
             said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
             problem = f"failed with HTTP {error.status_code}: {_excerpt(said)}"
-            raise self._failure(problem, "check --llm-model and the server") from error
+            raise self._failure(problem, "check `llm_model` and the server") from error
 
     def _failure(self, problem: str, fix: str) -> LdctkitError:
         return LdctkitError(f"the language model at {self.server} {problem}; {fix}, or {_WAY_OUT}")

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.errors import UsageError
-from ldctkit.io.operation import Record
-from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Stack
+from ldctkit.core.errors import UsageError
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack
+from ldctkit.core.transform import Record
 from ldctkit.methods.aide import SPEC
 from ldctkit.methods.aide.anatomy import describe_stack, load_describer
 from ldctkit.methods.aide.experts import GENERAL, stored_experts
@@ -21,7 +22,6 @@ from ldctkit.methods.learned.storage import stored_network
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.slicewise import each_slice
 from ldctkit.physics.stack_noise import SAMPLED_SLICES, StackNoise
-from ldctkit.progress import Progress
 from ldctkit.weights.model_file import load_model
 
 
@@ -51,11 +51,16 @@ class Aide:
         record = routing_record(runs, stack.geometry, reason)
         text = f"{noise.describe()}, {self._runners[GENERAL].precision}; {record.text}"
         positions_mm = np.array([info.position_mm for info in stack.geometry.slices])
-        return _Routed(self._runners, shares(runs, positions_mm), noise, replace(record, text=text))
+        return _Routed(
+            self._runners,
+            shares(runs, positions_mm),
+            noise,
+            replace(record, text=text, downsampling=noise.downsampling),
+        )
 
     def _runs(self, stack: Stack, progress: Progress) -> tuple[list[Run], str]:
         if self._options.expert:
-            return [Run(self._options.expert)], "as --expert asked"
+            return [Run(self._options.expert)], "as the user asked"
         if not stack.geometry.is_axial:
             return [Run(GENERAL)], "the experts are for axial slices, and these are not"
         runs = route(describe_stack(self._describer, stack, progress), self._experts, self._agent)
@@ -69,12 +74,8 @@ class _Routed:
     noise: StackNoise
     record: Record
 
-    @property
-    def coarseness(self) -> int:
-        return self.noise.coarseness
-
     def apply(self, chunk: Chunk) -> FloatArray:
-        return each_slice(self._slice, chunk, self.runners[GENERAL].device)
+        return np.stack(each_slice(self._slice, chunk, self.runners[GENERAL].device))
 
     def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
         result = hu.copy()

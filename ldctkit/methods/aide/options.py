@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
+from ldctkit.core.options import changed_options, option
 from ldctkit.methods.learned.options import NetworkOptions
-from ldctkit.methods.options import describe_options, option
 
 BIOMEDCLIP = "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"
 ARCHITECTURE = {"width": 16}
@@ -22,15 +22,15 @@ class AnatomyOptions:
 
     def __post_init__(self) -> None:
         if self.anatomy != "biomedclip":
-            self._refuse("biomedclip_", "needs --anatomy biomedclip")
+            self._refuse("biomedclip_", "needs `anatomy='biomedclip'`")
         if self.biomedclip_folder:
-            self._refuse("biomedclip_name", "cannot be combined with --biomedclip-folder")
+            self._refuse("biomedclip_name", "cannot be combined with `biomedclip_folder`")
 
     def _refuse(self, prefixes: str | tuple[str, ...], why: str) -> None:
         """Refuse options that were given and would have no effect."""
-        for info in describe_options(type(self)):
-            if info.name.startswith(prefixes) and getattr(self, info.name) != info.default:
-                raise UsageError(f"{info.flag} {why}")
+        for name in changed_options(self):
+            if name.startswith(prefixes):
+                raise UsageError(f"`{name}` {why}")
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,16 @@ class AideOptions(NetworkOptions, AnatomyOptions):
     )
     llm_model: str = option("gpt-4o", "The language model. Its key is read from OPENAI_API_KEY.", private=True)
     llm_url: str | None = option(None, "An OpenAI-compatible server, such as http://127.0.0.1:8080/v1.", private=True)
-    llm_timeout: float = option(20.0, "Seconds to wait for the language model.", least=0.1, most=600)
+    llm_timeout: float = option(20.0, "Seconds to wait for the language model.", min=0.1, max=600)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.agent != "llm":
-            self._refuse("llm_", "needs --agent llm")
+            self._refuse("llm_", "needs `agent='llm'`")
         if self.expert is not None:
-            self._refuse(("agent", "anatomy"), "cannot be combined with --expert, which leaves nothing to select")
+            self._refuse(("agent", "anatomy"), "cannot be combined with `expert`, which leaves nothing to select")
         if self.llm_url is not None and not self.llm_url.lower().startswith(("http://", "https://")):
-            raise UsageError("--llm-url must start with http:// or https://, as in http://127.0.0.1:8080/v1")
+            raise UsageError("`llm_url` must start with http:// or https://, as in http://127.0.0.1:8080/v1")
 
 
 @dataclass(frozen=True)
@@ -58,4 +58,4 @@ class TrainingOptions(AnatomyOptions):
     clusters: Literal["k-means", "regions"] = option(
         "k-means", "One expert for each of three clusters found in the scans, or for chest, abdomen and pelvis."
     )
-    width: int | None = option(None, f"Channels; as shipped, {ARCHITECTURE['width']}.", least=4, most=96)
+    width: int | None = option(None, f"Channels; as shipped, {ARCHITECTURE['width']}.", min=4, max=96)

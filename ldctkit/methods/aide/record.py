@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ldctkit.io.operation import Record
-from ldctkit.io.stack import SAME_POSITION_MM, Geometry
+from ldctkit.core.geometry import SAME_POSITION_MM, Geometry
+from ldctkit.core.transform import Record
 from ldctkit.methods.aide.routing import Run
 from ldctkit.methods.aide.structures import rounded
 

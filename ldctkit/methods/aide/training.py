@@ -10,7 +10,7 @@ from ldctkit.methods.aide.options import ARCHITECTURE, TrainingOptions
 from ldctkit.methods.learned.plan import TrainedModel, TrainingSession, starting_network
 
 _CLUSTERS = 3
-_LEAST_SLICES = 4
+_MIN_SLICES = 4
 _EXPERT_SHARE = 0.1  # of the time, for each; what the general model learns, all of them inherit
 
 
@@ -19,7 +19,7 @@ def train(options: TrainingOptions, session: TrainingSession) -> TrainedModel:
     clusters = [
         cluster
         for cluster in _clusters(options, session)
-        if sum(not session.slices[place].held_out for place in cluster.members) >= _LEAST_SLICES
+        if sum(not session.slices[place].held_out for place in cluster.members) >= _MIN_SLICES
     ]
     session.fit(GENERAL, general, fine_tune=session.initial is not None, share=1 - _EXPERT_SHARE * len(clusters))
     networks = {GENERAL: general}

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from ldctkit.core.options import option
 from ldctkit.methods.learned.options import NetworkOptions
-from ldctkit.methods.options import option
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.weights.model_file import SHIPPED
 
@@ -12,8 +12,8 @@ ARCHITECTURE = {"width": 32, "depth": 12, "anscombe": True}
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    width: int | None = option(None, f"Channels; as shipped, {ARCHITECTURE['width']}.", least=4, most=256)
-    depth: int | None = option(None, f"Convolutions; as shipped, {ARCHITECTURE['depth']}.", least=4, most=40)
+    width: int | None = option(None, f"Channels; as shipped, {ARCHITECTURE['width']}.", min=4, max=256)
+    depth: int | None = option(None, f"Convolutions; as shipped, {ARCHITECTURE['depth']}.", min=4, max=40)
     anscombe: bool | None = option(None, "Stabilise the variance first, as shipped.")
 
 

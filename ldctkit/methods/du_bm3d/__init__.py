@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from ldctkit.core.options import option
 from ldctkit.methods.learned.options import NetworkOptions
-from ldctkit.methods.options import option
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.weights.model_file import SHIPPED
 
@@ -11,7 +11,7 @@ ARCHITECTURE = {"patch": 16, "window": 39, "group": 8, "stride": 12, "width": 32
 
 
 def _size(name: str, help: str, least: int, most: int) -> int | None:
-    return option(None, f"{help}; as shipped, {ARCHITECTURE[name]}.", least=least, most=most)
+    return option(None, f"{help}; as shipped, {ARCHITECTURE[name]}.", min=least, max=most)
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from torch.nn import functional
 
 # Matching sees whole numbers within +-255. Their sums over 16 x 16 pixels are exact in float32, in any order, so
 # every device finds the same groups.
-_STEP_HU, _MIDDLE_HU, _MOST_STEPS = 5.0, 200.0, 255
+_STEP_HU, _MIDDLE_HU, _MAX_STEPS = 5.0, 200.0, 255
 
 
 def quantise(hu: Tensor) -> Tensor:
-    return ((hu - _MIDDLE_HU) * (1 / _STEP_HU)).round().clamp(-_MOST_STEPS, _MOST_STEPS)
+    return ((hu - _MIDDLE_HU) * (1 / _STEP_HU)).round().clamp(-_MAX_STEPS, _MAX_STEPS)
 
 
 def lattice(side: int, patch: int, stride: int) -> list[int]:

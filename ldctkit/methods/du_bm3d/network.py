@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.methods.du_bm3d.aggregation import Aggregation, pixel_indices
 from ldctkit.methods.du_bm3d.matching import match_blocks, quantise
 from ldctkit.methods.learned.network import (
@@ -26,7 +26,7 @@ class DuBm3d(DenoisingNetwork):
         super().__init__()
         if patch % 4 or stride > patch or window % 2 == 0 or group > window**2:
             raise UsageError(
-                "--patch must be a multiple of 4 and at least --stride, and --window odd and large enough for --group"
+                "`patch` must be a multiple of 4 and at least `stride`, and `window` odd and large enough for `group`"
             )
         self.patch, self.window, self.group, self.stride = patch, window, group, stride
         self.crop = patch + -(-48 // stride) * stride

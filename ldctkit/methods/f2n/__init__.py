@@ -4,39 +4,47 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ldctkit.errors import UsageError
-from ldctkit.methods.options import describe_options, option
+from ldctkit.core.errors import UsageError
+from ldctkit.core.options import changed_options, option
 from ldctkit.methods.protocol import MethodSpec
 
 STEPS, PAPER_STEPS = 60, 500
-LEAST_CAP = 0.01
+MIN_CAP = 0.01
 
 
 @dataclass(frozen=True)
 class Options:
     fit: Literal["series", "slice"] = option("series", "Fit once for the series, or anew for each slice.")
-    stages: int = option(2, "Filters in a row.", least=1, most=2)
+    stages: int = option(2, "Filters in a row.", min=1, max=2)
     steps: int | None = option(
-        None, f"Steps of the fit: {STEPS}, or with --edge-weight {PAPER_STEPS}.", least=1, most=100_000
+        None, f"Steps of the fit: {STEPS}, or with `edge_weight` {PAPER_STEPS}.", min=1, max=100_000
     )
     edge_weight: float | None = option(
-        None, "Fix the edge term's weight, and fit with the paper's loss alone. By default the noise sets it.", least=0
+        None, "Fix the edge term's weight, and fit with the paper's loss alone. By default the noise sets it.", min=0
     )
     attention: bool = option(True, "Let the widths vary over the image. Without it, each stage has one set.")
     shuffle: bool = option(True, "Apply the Euclidean Local Shuffle to the downsampled views.")
-    max_sigma_r_hu: float | None = option(None, "An upper bound on the range width, in HU.", least=LEAST_CAP)
-    max_sigma_x_mm: float | None = option(None, "An upper bound on the width along rows, in mm.", least=LEAST_CAP)
-    max_sigma_y_mm: float | None = option(None, "An upper bound on the width along columns, in mm.", least=LEAST_CAP)
+    max_sigma_r_hu: float | None = option(None, "An upper bound on the range width, in HU.", min=MIN_CAP)
+    max_sigma_x_mm: float | None = option(None, "An upper bound on the width along rows, in mm.", min=MIN_CAP)
+    max_sigma_y_mm: float | None = option(None, "An upper bound on the width along columns, in mm.", min=MIN_CAP)
     recipe: Path | None = option(None, "Take the fitted filter and the edits from a file of `ldctkit tune`.")  # noqa: RUF009
 
     def __post_init__(self) -> None:
-        for info in describe_options(Options) if self.recipe else ():
-            if not info.name.startswith(("recipe", "max_")) and getattr(self, info.name) != info.default:
-                raise UsageError(f"{info.flag} steers the fit, and --recipe brings a fitted filter; drop one of them")
+        for name in changed_options(self) if self.recipe else ():
+            if not name.startswith(("recipe", "max_")):
+                raise UsageError(f"`{name}` steers the fit, and `recipe` brings a fitted filter; drop one of them")
 
     @property
     def caps(self) -> tuple[float | None, float | None, float | None]:
         return self.max_sigma_r_hu, self.max_sigma_x_mm, self.max_sigma_y_mm
+
+
+def _is_edited(options: Options) -> bool:
+    if options.recipe is None:
+        return False
+    from ldctkit.methods.f2n.recipe import stored_edits
+
+    return bool(stored_edits(options.recipe))
 
 
 SPEC = MethodSpec(
@@ -44,4 +52,6 @@ SPEC = MethodSpec(
     summary="a bilateral filter that fits itself to each series; it has no trained weights",
     factory="ldctkit.methods.f2n.method:F2N",
     options=Options,
+    has_maps=True,
+    is_edited=_is_edited,
 )

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ldctkit.io.stack import FloatArray
-from ldctkit.kernels import inlined, kernel, run_split
+from ldctkit.core.kernels import inlined, kernel, run_split
+from ldctkit.core.stack import FloatArray
 
 F = np.float32
 _COST = 8  # of one weight, in the steps that `run_split` counts

@@ -5,26 +5,26 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.cores import map_in_threads
-from ldctkit.io.stack import BoolArray, Chunk, FloatArray, spread_over
+from ldctkit.core.stack import BoolArray, Chunk, FloatArray, spread_over
+from ldctkit.core.threads import map_in_threads
 from ldctkit.methods.f2n.predictor import PATCH, TILE
 from ldctkit.methods.objective import random_lesions
 from ldctkit.methods.safeguards import NOISE_LEFT
 from ldctkit.physics.exposure import Exposure
 from ldctkit.physics.noise_models import noise_beam, present_variance, reconstructed_noise
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
-from ldctkit.physics.projector import Grid
+from ldctkit.physics.projector import PixelGrid
 
 _ADDED_NOISE = 2.0  # times its own, at a quarter of the dose: a variance of 3 from quanta, and 1 from electronics
-_MOST_SLICES = 6
+_MAX_SLICES = 6
 _ON_BODY_SHARE = 0.9
 
 
 class Crops:
     def __init__(
-        self, sample: Chunk, sigma_hu: FloatArray, spectrum: NoiseSpectrum, grid: Grid, random: np.random.Generator
+        self, sample: Chunk, sigma_hu: FloatArray, spectrum: NoiseSpectrum, grid: PixelGrid, random: np.random.Generator
     ) -> None:
-        count = min(len(sigma_hu), _MOST_SLICES)
+        count = min(len(sigma_hu), _MAX_SLICES)
         chosen = spread_over(len(sigma_hu), count)
         self._hu, self._sigma_hu, padding = sample.hu[chosen], sigma_hu[chosen], sample.padding[chosen]
         self._random = random

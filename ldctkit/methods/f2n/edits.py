@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ldctkit.io.stack import BoolArray, FloatArray, Geometry
-from ldctkit.methods.f2n import LEAST_CAP
+from ldctkit.core.stack import BoolArray, FloatArray
+from ldctkit.methods.f2n import MIN_CAP
 
-LEAST_SCALE, MOST_SCALE = 0.01, 10.0
-MOST_REGIONS, MOST_POINTS = 200, 2000
+MIN_SCALE, MAX_SCALE = 0.01, 10.0
+MAX_REGIONS, MAX_POINTS = 200, 2000
 _FINITE_WIDTHS = 1e-4, 1e4  # past them the filter acts no differently, and their squares would leave float32
 
 Outline = tuple[tuple[float, float], ...]
@@ -28,10 +27,10 @@ class Adjustment:
     """In HU, mm and mm."""
 
     def __post_init__(self) -> None:
-        if not all(LEAST_SCALE <= scale <= MOST_SCALE for scale in self.scale):
-            raise ValueError(f"a scale must be from {LEAST_SCALE:g} to {MOST_SCALE:g}")
-        if not all(cap is None or LEAST_CAP <= cap < math.inf for cap in self.cap):
-            raise ValueError(f"a cap must be at least {LEAST_CAP:g}")
+        if not all(MIN_SCALE <= scale <= MAX_SCALE for scale in self.scale):
+            raise ValueError(f"a scale must be from {MIN_SCALE:g} to {MAX_SCALE:g}")
+        if not all(cap is None or MIN_CAP <= cap < math.inf for cap in self.cap):
+            raise ValueError(f"a cap must be at least {MIN_CAP:g}")
 
     def __bool__(self) -> bool:
         return self != Adjustment()
@@ -42,15 +41,15 @@ class Region:
     stack: int
     first: int
     last: int
-    """Planes, as `planes_of` counts them. A region holds at every time point, so that time curves stay whole."""
+    """Planes, as `Geometry.planes` counts them. A region holds at every time point, so that time curves stay whole."""
     outline: Outline
     adjustment: Adjustment
 
     def __post_init__(self) -> None:
         if self.stack < 0 or not 0 <= self.first <= self.last:
             raise ValueError("a region's slices must run from first to last")
-        if not 3 <= len(self.outline) <= MOST_POINTS or not (np.abs(self.outline) < 1e6).all():
-            raise ValueError(f"an outline must have 3 to {MOST_POINTS} points near the image")
+        if not 3 <= len(self.outline) <= MAX_POINTS or not (np.abs(self.outline) < 1e6).all():
+            raise ValueError(f"an outline must have 3 to {MAX_POINTS} points near the image")
 
 
 Change = tuple[Adjustment, Outline | None]
@@ -63,8 +62,8 @@ class Edits:
     regions: tuple[Region, ...] = ()
 
     def __post_init__(self) -> None:
-        if len(self.regions) > MOST_REGIONS:
-            raise ValueError(f"there may be at most {MOST_REGIONS} regions")
+        if len(self.regions) > MAX_REGIONS:
+            raise ValueError(f"there may be at most {MAX_REGIONS} regions")
 
     def __bool__(self) -> bool:
         return bool(self.everywhere) or any(region.adjustment for region in self.regions)
@@ -82,12 +81,6 @@ class Edits:
         here = [region for region in self.regions if region.stack == stack and region.first <= plane <= region.last]
         changes: list[Change] = [(self.everywhere, None), *((region.adjustment, region.outline) for region in here)]
         return [change for change in changes if change[0]]
-
-
-def planes_of(geometry: Geometry) -> NDArray[np.intp]:
-    """For each slice, the number of its position along z, from 0."""
-    planes_mm = np.array([info.position_mm for info in geometry.slices if info.time_index == 0])
-    return np.searchsorted((planes_mm[1:] + planes_mm[:-1]) / 2, [info.position_mm for info in geometry.slices])
 
 
 def changed_widths(widths: FloatArray, units: FloatArray, changes: Sequence[Change]) -> FloatArray:

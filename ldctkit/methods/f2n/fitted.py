@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ldctkit.io.stack import FloatArray
+from ldctkit.core.stack import FloatArray
 from ldctkit.methods.f2n.bilateral import bilateral
 from ldctkit.methods.f2n.edits import Change, changed_widths
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
@@ -22,21 +22,21 @@ class FittedFilter:
     device: str
 
     def filtered(
-        self, hu: FloatArray, sigma_hu: float, coarseness: int, widths: Sequence[Tensor] | None = None
+        self, hu: FloatArray, sigma_hu: float, downsampling: int, widths: Sequence[Tensor] | None = None
     ) -> "FilteredSlice":
         """With the given widths, or else with those that the model predicts."""
         with torch.inference_mode():
-            filtered = image = torch.from_numpy(hu[::coarseness, ::coarseness] * np.float32(1 / sigma_hu)).to(
+            filtered = image = torch.from_numpy(hu[::downsampling, ::downsampling] * np.float32(1 / sigma_hu)).to(
                 self.device
             )[None]
             if widths is None:
                 filtered, widths = self.model(image, image.new_tensor([sigma_hu]))
             else:
                 for stage in widths:
-                    filtered = bilateral(filtered, stage[..., ::coarseness, ::coarseness].to(self.device))
-            change = enlarged((filtered - image)[None] * (self.share * sigma_hu), coarseness, hu.shape)
+                    filtered = bilateral(filtered, stage[..., ::downsampling, ::downsampling].to(self.device))
+            change = enlarged((filtered - image)[None] * (self.share * sigma_hu), downsampling, hu.shape)
             denoised = hu + change[0, 0].cpu().numpy()
-        return FilteredSlice(self, hu, sigma_hu, coarseness, denoised, widths)
+        return FilteredSlice(self, hu, sigma_hu, downsampling, denoised, widths)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class FilteredSlice:
     """None for a slice that has no noise, and was left alone."""
     hu: FloatArray
     sigma_hu: float
-    coarseness: int
+    downsampling: int
     denoised: FloatArray
     widths: Sequence[Tensor]
     """What each stage used, as (1, 3, rows, columns): in units of the noise, and in the filter's pixels."""
@@ -59,7 +59,7 @@ class FilteredSlice:
         if self.by is None or not changes:
             return self
         widths = changed_widths(self._stacked(), self._units(spacing_mm), changes)
-        return self.by.filtered(self.hu, self.sigma_hu, self.coarseness, torch.from_numpy(widths).split(1))
+        return self.by.filtered(self.hu, self.sigma_hu, self.downsampling, torch.from_numpy(widths).split(1))
 
     def maps(self, spacing_mm: tuple[float, float]) -> FloatArray:
         """(stages, 3, rows, columns): σ_r in HU, σ_x and σ_y in mm."""
@@ -69,8 +69,10 @@ class FilteredSlice:
         widths = np.concatenate([stage.cpu().numpy() for stage in self.widths])
         if widths.shape[2:] == self.hu.shape:
             return widths
-        rows, columns = (np.arange(side) // self.coarseness for side in self.hu.shape)
+        rows, columns = (np.arange(side) // self.downsampling for side in self.hu.shape)
         return widths[:, :, rows][:, :, :, columns]
 
     def _units(self, spacing_mm: tuple[float, float]) -> FloatArray:
-        return np.array([self.sigma_hu, spacing_mm[1] * self.coarseness, spacing_mm[0] * self.coarseness], np.float32)
+        return np.array(
+            [self.sigma_hu, spacing_mm[1] * self.downsampling, spacing_mm[0] * self.downsampling], np.float32
+        )

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ldctkit.io.stack import Chunk, FloatArray
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import Chunk, FloatArray
 from ldctkit.methods.f2n import PAPER_STEPS, STEPS, Options
 from ldctkit.methods.f2n.crops import Crops
 from ldctkit.methods.f2n.loss import balanced_edge_weight, edges, local_shuffle, reconstruction_loss, views
@@ -16,8 +17,7 @@ from ldctkit.methods.objective import weighted_error
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.safeguards import blur
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
-from ldctkit.physics.projector import Grid
-from ldctkit.progress import Progress
+from ldctkit.physics.projector import PixelGrid
 
 APPLIED_SHARE = 0.9
 """Of the filter's change. The rest keeps the noise's natural texture where the filter would leave a flat patch."""
@@ -39,7 +39,7 @@ class Fit:
         sample: Chunk,
         sigma_hu: FloatArray,
         spectrum: NoiseSpectrum,
-        grid: Grid,
+        grid: PixelGrid,
         runtime: Runtime,
     ) -> None:
         self._options, self._device = options, runtime.device

@@ -11,7 +11,7 @@ TILE = 8  # patches attend within tiles of this many a side
 _WIDTH, _HEAD = 16, 8
 _STATISTICS = 10
 _ATTENTION_SHARE = 0.15  # with more, the tiles show in the maps
-_LEAST_SIGMA, _MOST_SIGMA_PX = 0.1, 6.0
+_MIN_SIGMA, _MAX_SIGMA_PX = 0.1, 6.0
 
 
 class SigmaPredictor(nn.Module):
@@ -34,8 +34,8 @@ class SigmaPredictor(nn.Module):
         return _spread(coarse)[..., :rows, :columns]
 
     def _widths(self, raw: Tensor) -> Tensor:
-        sigmas = self.units * functional.softplus(raw) + _LEAST_SIGMA
-        return torch.cat([sigmas[:, :1], sigmas[:, 1:].clamp(max=_MOST_SIGMA_PX)], dim=1)
+        sigmas = self.units * functional.softplus(raw) + _MIN_SIGMA
+        return torch.cat([sigmas[:, :1], sigmas[:, 1:].clamp(max=_MAX_SIGMA_PX)], dim=1)
 
 
 class _PatchOffsets(nn.Module):

@@ -1,14 +1,16 @@
 """A recipe: the filters that were fitted to a series' stacks, and a user's edits."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
 from pydantic import TypeAdapter
 
-from ldctkit.errors import LdctkitError
-from ldctkit.io.provenance import digest
-from ldctkit.io.stack import Chunk, Geometry
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.provenance import digest
+from ldctkit.core.stack import Stack, spread_over
 from ldctkit.methods.f2n.edits import Edits
 from ldctkit.methods.f2n.fitted import FittedFilter
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
@@ -16,6 +18,7 @@ from ldctkit.methods.learned.storage import arrays_of, load_arrays
 from ldctkit.weights.container import FileFormat
 
 FORMAT = FileFormat("recipe", 1)
+_FINGERPRINTED_SLICES = 16  # which ones is part of the format
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,9 @@ class Recipe:
     """One of each for each stack, largest first."""
     edits: Edits
 
-    def stack_number(self, geometry: Geometry, sample: Chunk) -> int:
+    def stack_number(self, stack: Stack) -> int:
         """Whose filter and regions a stack gets. A stack of another series gets the first filter."""
-        if (found := fingerprint(geometry, sample)) in self.fingerprints:
+        if (found := fingerprint(stack)) in self.fingerprints:
             return self.fingerprints.index(found)
         if self.edits.regions:
             raise LdctkitError(
@@ -54,17 +57,30 @@ class Recipe:
     @classmethod
     def load(cls, path: Path, device: str) -> "Recipe":
         stored = FORMAT.load(path)
-        try:
+        with _blaming(path):
             content = TypeAdapter(_Content).validate_python(stored.content)
             models = [AttentionGuidedFilter(content.stages, content.attention) for _ in content.fingerprints]
             together = torch.nn.ModuleList(models).requires_grad_(False)
             load_arrays(together, stored.arrays)
-        except (KeyError, RuntimeError, ValueError) as error:
-            raise LdctkitError(f"{path} does not describe an F2N filter; save it anew in `ldctkit tune`") from error
         filters = tuple(FittedFilter(model.to(device), content.share, device) for model in models)
         return cls(content.fingerprints, filters, content.edits)
 
 
-def fingerprint(geometry: Geometry, sample: Chunk) -> str:
+def stored_edits(path: Path) -> Edits:
+    """Builds no filter."""
+    with _blaming(path):
+        return TypeAdapter(_Content).validate_python(FORMAT.load(path).content).edits
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, RuntimeError, ValueError) as error:
+        raise LdctkitError(f"{path} does not describe an F2N filter; save it anew in `ldctkit tune`") from error
+
+
+def fingerprint(stack: Stack) -> str:
     """Tells a stack from any other without naming it. Pixels count too, as exports reuse UIDs."""
+    geometry, sample = stack.geometry, stack.read(spread_over(len(stack), stack.sample_size(_FINGERPRINTED_SLICES)))
     return digest(repr(geometry.shape), *(info.identity for info in geometry.slices), sample.hu.tobytes())

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 
-from ldctkit.io.operation import Record
-from ldctkit.io.stack import Chunk, FloatArray, Stack
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import Chunk, FloatArray, Stack
+from ldctkit.core.transform import Record
 from ldctkit.methods.devices import cpu_has_bfloat16
 from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, DenoisingNetwork, NoiseLevels
 from ldctkit.methods.learned.options import NetworkOptions
 from ldctkit.methods.learned.storage import stored_network
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.slicewise import each_slice, enlarged
-from ldctkit.physics.stack_noise import LEAST_NOISE_HU, SAMPLED_SLICES, StackNoise
-from ldctkit.progress import Progress
+from ldctkit.physics.stack_noise import MIN_NOISE_HU, SAMPLED_SLICES, StackNoise
 from ldctkit.weights.model_file import load_model
 
 MAIN_NETWORK = "general"
@@ -33,15 +34,15 @@ class NetworkRunner:
     def denoise(self, hu: FloatArray, index: int, noise: StackNoise) -> FloatArray:
         """The slice at `index` in its stack. One at a time, so that no pixel depends on the chunking."""
         sigma_hu = float(noise.sigma_hu[index])
-        if sigma_hu < LEAST_NOISE_HU:
+        if sigma_hu < MIN_NOISE_HU:
             return hu
         levels = NoiseLevels.from_rows([NoiseLevels.row(sigma_hu, noise.estimate)], self.device)
-        image = torch.from_numpy(hu[:: noise.coarseness, :: noise.coarseness].clip(DARKEST_HU, BRIGHTEST_HU)).to(
+        image = torch.from_numpy(hu[:: noise.downsampling, :: noise.downsampling].clip(DARKEST_HU, BRIGHTEST_HU)).to(
             self.device
         )[None, None]
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
             removed = self._network(image, levels)
-        return hu - enlarged(removed, noise.coarseness, hu.shape)[0, 0].cpu().numpy()
+        return hu - enlarged(removed, noise.downsampling, hu.shape)[0, 0].cpu().numpy()
 
 
 class SingleNetworkMethod:
@@ -61,8 +62,10 @@ class SingleNetworkMethod:
 
 class _Prepared:
     def __init__(self, runner: NetworkRunner, noise: StackNoise) -> None:
-        self._runner, self._noise, self.coarseness = runner, noise, noise.coarseness
-        self.record = Record(f"{noise.describe()}, {runner.precision}")
+        self._runner, self._noise = runner, noise
+        self.record = Record(f"{noise.describe()}, {runner.precision}", downsampling=noise.downsampling)
 
     def apply(self, chunk: Chunk) -> FloatArray:
-        return each_slice(lambda index, hu, _: self._runner.denoise(hu, index, self._noise), chunk, self._runner.device)
+        return np.stack(
+            each_slice(lambda index, hu, _: self._runner.denoise(hu, index, self._noise), chunk, self._runner.device)
+        )

@@ -10,10 +10,10 @@ from torch.nn import functional
 from ldctkit.methods.safeguards import blur
 from ldctkit.physics.noise_estimation import NoiseEstimate
 
-_MOST_DETAIL, _LEVEL_CENTRE_HU, _LEVEL_SCALE_HU = 48.0, 40.0, 150.0
+_MAX_DETAIL, _LEVEL_CENTRE_HU, _LEVEL_SCALE_HU = 48.0, 40.0, 150.0
 NORMALISATION = {
     "detail": "high-pass, in units of the estimated noise",
-    "most_detail": _MOST_DETAIL,
+    "most_detail": _MAX_DETAIL,
     "level_centre_hu": _LEVEL_CENTRE_HU,
     "level_scale_hu": _LEVEL_SCALE_HU,
 }
@@ -56,7 +56,7 @@ class DenoisingNetwork(nn.Module):
 
 def fine_features(hu: Tensor, in_noise_units: Tensor) -> Tensor:
     """The detail in units of the noise, and the kind of tissue."""
-    detail = (in_noise_units - blur(in_noise_units)).clamp(-_MOST_DETAIL, _MOST_DETAIL)
+    detail = (in_noise_units - blur(in_noise_units)).clamp(-_MAX_DETAIL, _MAX_DETAIL)
     level = (hu - _LEVEL_CENTRE_HU) / _LEVEL_SCALE_HU
     return torch.cat([detail, 3 * level / (2 + level.abs())], dim=1)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ldctkit.methods.options import option
+from ldctkit.core.options import option
 
 
 @dataclass(frozen=True)

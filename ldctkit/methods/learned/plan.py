@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
-from ldctkit.errors import UsageError
-from ldctkit.io.stack import Stack
+from ldctkit.core.errors import UsageError
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import Stack
 from ldctkit.methods.learned.inference import MAIN_NETWORK
 from ldctkit.methods.learned.network import DenoisingNetwork
 from ldctkit.methods.learned.storage import stored_network
-from ldctkit.progress import Progress
 from ldctkit.weights.model_file import Model
 
 
@@ -64,7 +64,7 @@ def starting_network(
         return build(**{**defaults, **asked}), {**defaults, **asked}
     for name, value in asked.items():
         if (stored := initial.architecture.get(name)) != value:
-            raise UsageError(f"the weights to fine-tune have {name} {stored}; add --from-scratch to train with {value}")
+            raise UsageError(f"the weights to fine-tune have {name} {stored}; add `from_scratch` to train with {value}")
     return stored_network(build, initial, MAIN_NETWORK), initial.architecture
 
 

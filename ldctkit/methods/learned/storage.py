@@ -6,7 +6,7 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
 from ldctkit.methods.learned.network import NORMALISATION, DenoisingNetwork
 from ldctkit.weights.container import Arrays
 from ldctkit.weights.model_file import Model

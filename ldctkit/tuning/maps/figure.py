@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from ldctkit.io.stack import BoolArray, FloatArray
+from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.metrics.windows import SOFT_TISSUE
 from ldctkit.tuning.colours import AXES, COLOUR_MAPS, UNITS, colour_range
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
+from ldctkit.core.provenance import Stamp, source_hash
+from ldctkit.core.stack import Stack
 from ldctkit.io.destination import Destination
 from ldctkit.io.durable import write_new_file
 from ldctkit.io.export import Export
-from ldctkit.io.provenance import Stamp, source_code
 from ldctkit.io.series import Series
-from ldctkit.io.stack import Stack
 from ldctkit.io.staging import Staging
 from ldctkit.io.volumes.series import VolumeSeries
 from ldctkit.tuning.colours import AXES
@@ -51,12 +51,12 @@ class MapsFolder:
         index = self._index()
         for path in (self.path / name for name in _NAMES if name not in index.get("files", ())):
             if os.path.lexists(path):
-                raise UsageError(f"{path} is in the way, and ldctkit did not make it; choose another folder for --maps")
+                raise UsageError(f"{path} is in the way, and ldctkit did not make it; choose another folder for `maps`")
         if theirs := Stamp.parse(index.get("images", "")):
-            if theirs.source != source_code(self.series.source_key):
-                raise UsageError(f"{self.path} holds the maps of another series; choose another folder for --maps")
+            if theirs.source != source_hash(self.series.source_key):
+                raise UsageError(f"{self.path} holds the maps of another series; choose another folder for `maps`")
             if theirs != images and not overwrite:
-                raise UsageError(f"{self.path} holds the maps of another run; add --overwrite to replace them")
+                raise UsageError(f"{self.path} holds the maps of another run; add `overwrite` to replace them")
 
     def publish(self, staged: Path, images: Stamp | None) -> None:
         grid = Grid.of(self.stack)
@@ -84,7 +84,7 @@ def maps_folders(root: Path, export: Export, destination: Destination) -> dict[S
     names = {series: _name(series) if len(export.series) > 1 else "." for series in export.series}
     sharing, folders = Counter(names.values()), {}
     for series, name in names.items():
-        path = root / name / (f"series-{source_code(series.source_key)}" if sharing[name] > 1 else "")
+        path = root / name / (f"series-{source_hash(series.source_key)}" if sharing[name] > 1 else "")
         stacks = series.stacks
         folders[series] = [
             MapsFolder(path / (f"stack{number}" if len(stacks) > 1 else ""), series, stack)
@@ -93,7 +93,7 @@ def maps_folders(root: Path, export: Export, destination: Destination) -> dict[S
     paths = {root.resolve(), *(folder.path.resolve() for each in folders.values() for folder in each)}
     for side, images in (("IN", export.root.resolve()), ("OUT", destination.folder / (destination.file_name or ""))):
         if any(path.is_relative_to(images) for path in paths):
-            raise UsageError(f"the maps would lie inside {side} ({images}); choose another folder for --maps")
+            raise UsageError(f"the maps would lie inside {side} ({images}); choose another folder for `maps`")
     return folders
 
 

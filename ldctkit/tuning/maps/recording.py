@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from ldctkit.errors import LdctkitError
-from ldctkit.io.cores import usable_cores
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import Chunk, FloatArray, Stack
+from ldctkit.core.threads import usable_cores
 from ldctkit.io.series import one_line
-from ldctkit.io.stack import Chunk, FloatArray, Stack
 from ldctkit.methods.denoising import Denoise, PreparedDenoise
-from ldctkit.progress import Progress
 from ldctkit.tuning.colours import AXES, UNITS
 from ldctkit.tuning.maps.folder import FIGURE, volume_name
 from ldctkit.tuning.maps.volumes import Grid, VolumeWriter

@@ -13,10 +13,10 @@ from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.results import SeriesResult
 from ldctkit.batch.run import BatchObserver, run_batch
 from ldctkit.batch.selection import select
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
+from ldctkit.core.provenance import Stamp
 from ldctkit.io.destination import Destination
 from ldctkit.io.export import read_export
-from ldctkit.io.provenance import Stamp
 from ldctkit.io.series import Series
 from ldctkit.io.staging import staging_for, sweep
 from ldctkit.methods import f2n
@@ -41,7 +41,7 @@ def run_batch_with_maps(
 ) -> Results:
     """As `run_batch`. A finished series that lacks its maps is computed again for them, and stays as it is in OUT."""
     if operation.spec.name != f2n.SPEC.name:
-        raise UsageError(f"--maps saves the widths of f2n's filter, and {operation.spec.name} has none")
+        raise UsageError(f"`maps` saves the widths of f2n's filter, and {operation.spec.name} has none")
     observer = observer or BatchObserver()
     batch = _Batch(source, out, Path(maps), options, observer, warn)
     if options.dry_run or not batch.series:
@@ -72,7 +72,7 @@ class _Batch:
         for series in select(export, "denoise", options)[0]:
             result = SeriesResult.of_series("planned", series, root)
             if self.series.setdefault(_key(result), series) is not series:
-                raise UsageError(f"two series in {result.input} share a UID; for --maps, give each its own folder")
+                raise UsageError(f"two series in {result.input} share a UID; for `maps`, give each its own folder")
             self._check(series)
 
     def run(self, operation: DenoiseWithMaps) -> Results:

@@ -9,13 +9,13 @@ import nibabel
 import numpy as np
 from numpy.typing import NDArray
 
+from ldctkit.core.stack import FloatArray, Stack
 from ldctkit.io.durable import write_new_file
-from ldctkit.io.stack import FloatArray, Stack
 from ldctkit.io.volumes.series import VolumeStack
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _GZIP = 16 + zlib.MAX_WBITS
-_MOST_MISPLACED = 0.05  # of a step; positions are rounded
+_MAX_MISPLACED = 0.05  # of a step; positions are rounded
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Grid:
             step = np.array(geometry.normal) * (geometry.slices[0].thickness_mm or 1.0)
         times = geometry.time_points if depth * geometry.time_points == len(stack) else 1
         even = origins[0] + np.outer(np.arange(len(stack)) % (len(stack) // times), step)
-        is_even = np.linalg.norm(origins - even, axis=1).max() <= _MOST_MISPLACED * np.linalg.norm(step)
+        is_even = np.linalg.norm(origins - even, axis=1).max() <= _MAX_MISPLACED * np.linalg.norm(step)
         (rows, columns), (row_mm, column_mm) = geometry.shape, geometry.spacing_mm
         axes = np.multiply(geometry.row_direction, column_mm), np.multiply(geometry.column_direction, row_mm), step
         shape = (columns, rows, len(stack) // times, times)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from ldctkit.errors import UsageError
+from ldctkit.core.errors import UsageError
 from ldctkit.io.export import read_export
 from tests.support.checker import add_checker, checker
 from tests.support.command_line import json_lines, toy

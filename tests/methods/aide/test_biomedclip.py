@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import torch
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.progress import silent
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.aide.anatomy import describe_stack, load_describer
 from ldctkit.methods.aide.options import BIOMEDCLIP, AnatomyOptions
 from ldctkit.physics.phantoms import body_phantom
-from ldctkit.progress import silent
 from tests.methods.aide.stand_ins import TEXT_MODEL
 
 STACK = ArrayStack(body_phantom((96, 96), slices=5, slice_spacing_mm=30).hu, slice_step_mm=30)

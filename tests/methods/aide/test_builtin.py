@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from ldctkit.core.progress import silent
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.aide.anatomy import describe_stack
 from ldctkit.methods.aide.anatomy.builtin import RegionClassifier
@@ -10,7 +11,6 @@ from ldctkit.methods.aide.clustering import REGION_EXPERTS
 from ldctkit.methods.aide.routing import route
 from ldctkit.methods.aide.structures import REGIONS
 from ldctkit.physics.phantoms import body_phantom
-from ldctkit.progress import silent
 from tests.methods.aide.stand_ins import only_stack
 
 

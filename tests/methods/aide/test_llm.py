@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.methods.aide.clustering import REGION_EXPERTS
 from ldctkit.methods.aide.llm import LanguageModelAgent
 from ldctkit.methods.aide.options import AideOptions

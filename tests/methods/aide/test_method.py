@@ -6,7 +6,8 @@ import pydicom
 import pytest
 
 import ldctkit
-from ldctkit.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.progress import silent
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.methods.aide.clustering import REGION_EXPERTS
 from ldctkit.methods.aide.method import Aide
@@ -16,7 +17,6 @@ from ldctkit.methods.denoising import Denoise
 from ldctkit.methods.learned.network import NORMALISATION
 from ldctkit.methods.learned.storage import arrays_of
 from ldctkit.methods.protocol import Runtime
-from ldctkit.progress import silent
 from ldctkit.weights.model_file import Card, Model, load_model, save_model
 from tests.methods.aide.stand_ins import completion, lettered_stack
 from tests.support.exports import files_in
@@ -143,7 +143,7 @@ def test_biomedclip_routes_among_experts_described_in_regions(weights, clip_fold
 )
 def test_wrong_usage_is_refused_before_any_series_is_read(weights, options, message):
     with pytest.raises(UsageError, match=message):
-        Denoise.create(weights=weights, device="cpu", **options).settings()
+        Denoise.create(weights=weights, device="cpu", **options).describe()
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@ import itertools
 import numpy as np
 import pytest
 
+from ldctkit.core.progress import silent
 from ldctkit.methods.aide.anatomy import describe_stack
 from ldctkit.methods.aide.clustering import REGION_EXPERTS
 from ldctkit.methods.aide.record import routing_record
 from ldctkit.methods.aide.routing import BLEND_MM, Run, route, shares, smoothest_choices
-from ldctkit.progress import silent
 from tests.methods.aide.stand_ins import LetterReader, lettered_stack
 
 

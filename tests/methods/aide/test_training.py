@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import ldctkit
+from ldctkit.core.progress import silent
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.methods.aide.options import TrainingOptions
 from ldctkit.methods.aide.training import train as plan
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.physics.phantoms import body_phantom
-from ldctkit.progress import silent
 from ldctkit.training.request import TrainingRequest
 from ldctkit.training.run import train
 from ldctkit.weights.model_file import load_model

@@ -7,10 +7,11 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.io.stack import Chunk, Geometry, Stack
+from ldctkit.core.geometry import Geometry
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import Chunk, Stack
 from ldctkit.methods.aide.options import AnatomyOptions
 from ldctkit.methods.aide.structures import Description
-from ldctkit.progress import Progress
 from ldctkit.weights.hub import turn_off_hub_telemetry
 
 _SLICES_A_STEP = 4

@@ -9,9 +9,10 @@ import open_clip
 import torch
 from PIL import Image
 
-from ldctkit.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.geometry import Geometry
+from ldctkit.core.stack import Chunk, FloatArray
 from ldctkit.io.series import one_line
-from ldctkit.io.stack import Chunk, FloatArray, Geometry
 from ldctkit.methods.aide.structures import OTHER, REGIONS_OF_STRUCTURE, Description
 
 CAPTIONS = {name: f"a CT image of the {name}" for name in REGIONS_OF_STRUCTURE} | {
@@ -34,7 +35,7 @@ class BiomedClip:
         except Exception as error:  # the hub, transformers, timm and torch each raise their own
             raise LdctkitError(
                 f"cannot load BiomedCLIP from {source} ({one_line(error)}); "
-                "give a whole copy with --biomedclip-folder, or use --anatomy builtin"
+                "give a whole copy with `biomedclip_folder`, or use `anatomy='builtin'`"
             ) from error
         self.device = device
         with torch.inference_mode():

@@ -11,7 +11,8 @@ from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ldctkit.io.stack import AIR_HU, Chunk, FloatArray, Geometry
+from ldctkit.core.geometry import Geometry
+from ldctkit.core.stack import AIR_HU, Chunk, FloatArray
 from ldctkit.methods.aide.structures import REGIONS, Description
 from ldctkit.methods.learned.storage import arrays_of, load_arrays
 from ldctkit.physics.body import body_mask

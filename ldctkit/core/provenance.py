@@ -21,7 +21,7 @@ class Stamp(NamedTuple):
 
     @classmethod
     def create(cls, kind: str, source_key: str, *request: str) -> "Stamp":
-        return cls(kind, source_code(source_key), digest(__version__, kind, *request)[:24])
+        return cls(kind, source_hash(source_key), digest(__version__, kind, *request)[:24])
 
     @classmethod
     def parse(cls, text: str) -> "Stamp | None":
@@ -45,7 +45,7 @@ class Derivation:
     """Stands for the request and for all that preparing decided."""
 
 
-def source_code(source_key: str) -> str:
+def source_hash(source_key: str) -> str:
     return digest(source_key)[:12]
 
 

@@ -11,11 +11,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from ldctkit.io.cores import free_threads, pool
+from ldctkit.core.threads import free_threads, pool
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_LEAST_COST = 200_000  # of a thread's share; below it, handing over takes longer than the work
+_MIN_COST = 200_000  # of a thread's share; below it, handing over takes longer than the work
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc", "nnan", "ninf"}
 
 
@@ -35,7 +35,7 @@ def run_split(function: Callable[..., None], count: int, *arguments: Any, cost: 
 
     Items must be independent, so that results do not depend on the number of threads.
     """
-    shares = max(1, min(free_threads(), count, count * cost // _LEAST_COST))
+    shares = max(1, min(free_threads(), count, count * cost // _MIN_COST))
     own, *others = pairwise(count * share // shares for share in range(shares + 1))
     pending = [pool().submit(function, *bounds, *arguments) for bounds in others]
     function(*own, *arguments)

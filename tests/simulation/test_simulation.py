@@ -5,11 +5,11 @@ import pydicom
 import pytest
 
 import ldctkit
-from ldctkit.batch.simulation import Simulate
+from ldctkit.core.progress import silent
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.physics.lesions import lesion_profile
-from ldctkit.progress import silent
+from ldctkit.simulation.simulate import Simulate
 from tests.support.command_line import run_shared_check
 from tests.support.exports import files_in, gdcm_hu, small_series, statuses, validator_errors
 from tests.support.noise import neighbour_correlation, rms, textured_noise

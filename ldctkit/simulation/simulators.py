@@ -1,41 +1,35 @@
 """The noise models, prepared for one stack."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
-from ldctkit.errors import LdctkitError
-from ldctkit.io.cores import map_in_threads
-from ldctkit.io.operation import Record
-from ldctkit.io.stack import BoolArray, Chunk, FloatArray, Geometry, Stack
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.geometry import Geometry
+from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack
+from ldctkit.core.threads import map_in_threads
+from ldctkit.core.transform import Output, Record
 from ldctkit.physics import noise_models
 from ldctkit.physics.draws import SlabDraws, generator
 from ldctkit.physics.exposure import Exposure
 from ldctkit.physics.noise_estimation import estimate_noise
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
-from ldctkit.physics.projector import Grid
+from ldctkit.physics.projector import PixelGrid
 from ldctkit.physics.stack_noise import SAMPLED_SLICES
 
-_LEAST_TO_CALIBRATE_HU = 1.5  # a drawn phantom's edges and rounding can measure as 1 HU
+_MIN_TO_CALIBRATE_HU = 1.5  # a drawn phantom's edges and rounding can measure as 1 HU
 
 
 class _Simulator:
     record = Record()
 
-    def __init__(self) -> None:
-        self._added_hu: dict[int, float] = {}
-
-    def apply(self, chunk: Chunk) -> FloatArray:
-        return np.stack(map_in_threads(self._measured, chunk.indices, chunk.hu, chunk.padding))
-
-    def finish(self) -> Mapping[str, object]:
-        return {"added_noise_hu": round(float(np.median(list(self._added_hu.values()))), 1)} if self._added_hu else {}
-
-    def _measured(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
-        noisy = self._slice(index, hu, padding)
-        if (tissue := hu[::3, ::3] > -500).any():
-            self._added_hu[index] = float((noisy[::3, ::3] - hu[::3, ::3])[tissue].std())
-        return noisy
+    def apply(self, chunk: Chunk) -> Output:
+        noisy = np.stack(map_in_threads(self._slice, chunk.indices, chunk.hu, chunk.padding))
+        added_hu = np.full(len(noisy), np.nan, np.float32)
+        for place, (before, after) in enumerate(zip(chunk.hu[:, ::3, ::3], noisy[:, ::3, ::3], strict=True)):
+            if (tissue := before > -500).any():
+                added_hu[place] = (after - before)[tissue].std()
+        return Output(noisy, measurements={"added_noise_hu": added_hu})
 
     def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
         raise NotImplementedError
@@ -45,14 +39,13 @@ class Insertion(_Simulator):
     """The texture comes from the whole stack, and the level from each slice, which follows the tube current."""
 
     def __init__(self, stack: Stack, dose: float | None, noise_hu: float | None, seed: int) -> None:
-        super().__init__()
         sample = stack.sample(SAMPLED_SLICES)
         estimate = estimate_noise(sample.hu, sample.padding)
-        if noise_hu is None and estimate.sigma_hu < _LEAST_TO_CALIBRATE_HU:
-            raise LdctkitError("the images have no noise to tell their dose by; set the noise with --noise-hu")
+        if noise_hu is None and estimate.sigma_hu < _MIN_TO_CALIBRATE_HU:
+            raise LdctkitError("the images have no noise to tell their dose by; set the noise with `noise_hu`")
         self._dose, self._noise_hu = dose, noise_hu
-        self._spectrum = NoiseSpectrum() if estimate.sigma_hu < _LEAST_TO_CALIBRATE_HU else estimate.spectrum
-        self._grid = Grid(stack.geometry.shape, stack.geometry.spacing_mm)
+        self._spectrum = NoiseSpectrum() if estimate.sigma_hu < _MIN_TO_CALIBRATE_HU else estimate.spectrum
+        self._grid = PixelGrid(stack.geometry.shape, stack.geometry.spacing_mm)
         self._draws = SlabDraws(stack.geometry.slices, seed, noise_models.noise_beam(self._grid, self._spectrum).shape)
         self.record = Record(f"noise as acquired {estimate.sigma_hu:.1f} HU")
 
@@ -72,12 +65,11 @@ class SliceBySlice(_Simulator):
     def __init__(
         self, geometry: Geometry, seed: int, model: Callable[[FloatArray, np.random.Generator], FloatArray]
     ) -> None:
-        super().__init__()
         self._slices, self._seed, self._model = geometry.slices, seed, model
 
     @classmethod
     def lodopab(cls, geometry: Geometry, photons: int, seed: int) -> "SliceBySlice":
-        grid = Grid(geometry.shape, geometry.spacing_mm)
+        grid = PixelGrid(geometry.shape, geometry.spacing_mm)
         return cls(geometry, seed, lambda hu, random: noise_models.lodopab(hu, grid, photons, random))
 
     @classmethod

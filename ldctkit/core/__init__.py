@@ -1,0 +1,1 @@
+"""Stacks, transforms and provenance: what every layer above shares."""

@@ -1,0 +1,93 @@
+"""A stack that is computed on demand from another, so that transforms chain with no files between."""
+
+import traceback
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from ldctkit.core.errors import LdctkitError
+from ldctkit.core.progress import Progress, silent
+from ldctkit.core.stack import CHUNK_PIXELS, BoolArray, Chunk, FloatArray, Stack
+from ldctkit.core.transform import Output, Preparable, PreparedTransform, checked_output
+
+
+class TransformedStack(Stack):
+    def __init__(self, source: Stack, prepared: PreparedTransform) -> None:
+        self.source, self.prepared, self.geometry = source, prepared, source.geometry
+
+    @classmethod
+    def of(cls, source: Stack, transform: Preparable, progress: Progress = silent) -> "TransformedStack":
+        return cls(source, transform.prepare(source, progress))
+
+    def outputs(
+        self, indices: Sequence[int] | None = None, pixels: int = CHUNK_PIXELS
+    ) -> Iterator[tuple[Chunk, Output]]:
+        """Chunks of the source, each with what the transform makes of it. By default the whole stack, in any order.
+
+        When memory runs out, it goes on with chunks of half the size.
+        """
+        if indices is None:
+            indices = range(len(self))
+            if self.prepared.record.reach.time_points:  # position by position, so that each image is read once
+                indices = np.argsort(self.geometry.planes, kind="stable").tolist()
+        size = self.chunk_size(pixels)
+        for whole in _read_ahead(self._with_neighbours(indices, size)):
+            start = 0
+            while start < len(whole.indices):
+                chunk = _part(whole, slice(start, start + size))
+                try:
+                    output = checked_output(self.prepared, chunk)
+                except (MemoryError, RuntimeError) as error:
+                    if not isinstance(error, MemoryError) and "out of memory" not in str(error):  # CUDA's and MPS's
+                        raise
+                    if len(chunk.indices) == 1:
+                        message = "out of memory on a single slice; try fewer `jobs`, or `device='cpu'`"
+                        raise LdctkitError(message) from error
+                    traceback.clear_frames(error.__traceback__)  # they hold the tensors of the failed attempt
+                    size = len(chunk.indices) // 2
+                    continue
+                yield chunk, output
+                start += len(chunk.indices)
+
+    def _read(self, indices: tuple[int, ...]) -> Chunk:
+        shape, done = (len(indices), *self.geometry.shape), 0
+        hu, padding = np.empty(shape, np.float32), np.empty(shape, bool)
+        for chunk, output in self.outputs(indices):
+            part = slice(done, done := done + len(chunk.indices))
+            hu[part], padding[part] = np.where(chunk.padding, chunk.hu, output.hu), chunk.padding
+        return Chunk(indices, hu, padding)
+
+    def _with_neighbours(self, indices: Sequence[int], size: int) -> Iterator[Chunk]:
+        """Slices that the next chunk needs too are kept, and not read again."""
+        held: dict[int, tuple[FloatArray, BoolArray]] = {}
+        reach = self.prepared.record.reach
+        for start in range(0, len(indices), size):
+            own = tuple(indices[start : start + size])
+            others = tuple(sorted({other for index in own for other in reach.around(index, self.geometry)} - {*own}))
+            if not others and held.keys().isdisjoint(own):
+                yield self.source.read(own)
+                continue
+            held = {index: held[index] for index in own + others if index in held}
+            if missing := sorted({*own, *others} - held.keys()):
+                new = self.source.read(missing)
+                held.update(zip(missing, zip(new.hu, new.padding, strict=True), strict=True))
+            yield Chunk(own, *_stacked(held, own), Chunk(others, *_stacked(held, others)) if others else None)
+
+
+def _stacked(held: dict[int, tuple[FloatArray, BoolArray]], indices: tuple[int, ...]) -> tuple[FloatArray, BoolArray]:
+    return np.stack([held[index][0] for index in indices]), np.stack([held[index][1] for index in indices])
+
+
+def _part(whole: Chunk, part: slice) -> Chunk:
+    if len(whole.indices[part]) == len(whole.indices):
+        return whole
+    return Chunk(whole.indices[part], whole.hu[part], whole.padding[part], whole)
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    with ThreadPoolExecutor(1, "chunks") as reader:
+        coming = reader.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(next, chunks, None)
+            yield chunk

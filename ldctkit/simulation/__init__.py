@@ -1,0 +1,1 @@
+"""A scan as it would be at a lower dose."""
