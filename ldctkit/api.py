@@ -20,18 +20,17 @@ from ldctkit.weights.model_file import Card
 PathLike = str | os.PathLike[str]
 
 
-def denoise(source: PathLike, out: PathLike, *, maps: PathLike | None = None, **options: Any) -> list[SeriesResult]:
+def denoise(source: PathLike, out: PathLike, **options: Any) -> list[SeriesResult]:
     """Denoise a folder, zip or file into `out`, as `ldctkit denoise` does.
 
     A series that fails does not raise: look at each result's `status` and `reason`.
     """
-    batch = _take_batch_options(options)
-    operation = Denoise.create(**options)
-    if maps is None:
-        return list(run_batch(source, out, operation, batch))
-    from ldctkit.tuning.maps.run import run_batch_with_maps
-
-    return list(run_batch_with_maps(source, out, operation, batch, maps=maps, warn=warnings.warn))
+    batch = BatchOptions(**_take_fields(BatchOptions, options))
+    results = list(run_batch(source, out, Denoise.create(maps=batch.maps is not None, **options), batch))
+    for result in results:
+        for warning in result.warnings:
+            warnings.warn(warning, stacklevel=2)
+    return results
 
 
 def denoise_array(
@@ -45,7 +44,7 @@ def simulate(source: PathLike, out: PathLike, **options: Any) -> list[SeriesResu
     """Simulate a lower dose, as `ldctkit simulate` does. Results are as for `denoise`."""
     from ldctkit.simulation.simulate import Simulate
 
-    batch = _take_batch_options(options)
+    batch = BatchOptions(**_take_fields(BatchOptions, options))
     return list(run_batch(source, out, Simulate.create(**options), batch))
 
 
@@ -71,9 +70,3 @@ def train(full_dose: PathLike, *, method: str, out: PathLike, **options: Any) ->
 
 def _take_fields(kind: type, options: dict[str, Any]) -> dict[str, Any]:
     return {field.name: options.pop(field.name) for field in fields(kind) if field.name in options}
-
-
-def _take_batch_options(options: dict[str, Any]) -> BatchOptions:
-    given = _take_fields(BatchOptions, options)
-    series = given.pop("series", ())
-    return BatchOptions(series=(series,) if isinstance(series, str) else tuple(series), **given)

@@ -13,7 +13,7 @@ from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.methods import f2n
 from ldctkit.methods.denoising import Denoise
 from ldctkit.physics.phantoms import body_phantom
-from ldctkit.tuning.session import Session
+from ldctkit.tuning.session import TuningSession
 from tests.support.command_line import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
@@ -35,7 +35,7 @@ def scans(tmp_path_factory):
     ldctkit.simulate(root / "full", root / "low")
     for copy, source in (("export", "low"), ("routine", "full")):
         shutil.copytree(root / source, root / copy)
-    session = Session(str(root / "low"), str(root / "unused"), Denoise.create(f2n.SPEC, steps=2), BatchOptions())
+    session = TuningSession(str(root / "low"), str(root / "unused"), Denoise.create(f2n.SPEC, steps=2), BatchOptions())
     (root / "f2n.recipe").write_bytes(session.recipe(session.edits))
     return root
 

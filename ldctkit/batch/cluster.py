@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ldctkit.batch.executor import Executor, R, T, TaskProgress, Worker, WorkerLost
+from ldctkit.batch.workers import Executor, R, T, TaskProgress, Worker, WorkerLost
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.progress import silent
 from ldctkit.io.series import one_line

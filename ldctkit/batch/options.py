@@ -1,31 +1,34 @@
-"""What a user can ask of a batch, whatever its operation."""
+"""What a user can ask of a batch, whatever its transform."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from ldctkit.core.errors import UsageError
+from ldctkit.core.options import check_options, option
+
+CHOOSING, OUTPUT, RUNNING = "Choosing series", "Output", "Running"
 
 
 @dataclass(frozen=True)
 class BatchOptions:
-    overwrite: bool = False
-    dry_run: bool = False
-    series: tuple[str, ...] = ()
-    """Series Instance UIDs; none means all."""
-    description: str | None = None
-    """Text that must occur in the series description, in either case. * and ? are wildcards."""
-    min_slices: int = 1
-    again: bool = False
-    """Also denoise what ldctkit has denoised."""
-    compress: bool = False
-    keep_private: bool = False
-    jobs: int | None = 0
-    """Worker processes. 0 works in the calling process; None takes one, or one for each GPU."""
-    scheduler: str | None = None
+    series: tuple[str, ...] = option((), "Only this series. May be repeated.", metavar="UID", topic=CHOOSING)
+    description: str | None = option(
+        None, "Only series whose description holds this; * and ? work.", metavar="PATTERN", topic=CHOOSING
+    )
+    min_slices: int = option(1, "Only series with at least this many slices.", min=1, metavar="N", topic=CHOOSING)
+    again: bool = option(False, "Also denoise series that ldctkit has denoised.", topic=CHOOSING)
+    overwrite: bool = option(False, "Replace ldctkit's earlier output of the same series.", topic=OUTPUT)
+    compress: bool = option(False, "Write lossless JPEG-LS.", topic=OUTPUT)
+    keep_private: bool = option(False, "Keep private DICOM tags.", topic=OUTPUT)
+    maps: Path | None = option(None, "Save the widths of f2n's filter here.", metavar="DIR", topic=OUTPUT)  # noqa: RUF009
+    dry_run: bool = option(False, "Print the plan, and write nothing.", topic=RUNNING)
+    jobs: int | None = option(
+        0, "Series side by side: by default 1, or one for each GPU.", min=0, metavar="N", short="-j", topic=RUNNING
+    )
+    """Worker processes. 0 works in the calling process. None, the command line's default, lets the batch choose."""
+    scheduler: str | None = option(None, "Run on this Dask cluster.", metavar="ADDRESS", topic=RUNNING)
 
     def __post_init__(self) -> None:
-        if self.jobs is not None and self.jobs < 0:
-            raise UsageError(f"`jobs` must be 0 or more, not {self.jobs}")
-        if self.min_slices < 1:
-            raise UsageError(f"`min_slices` must be 1 or more, not {self.min_slices}")
+        check_options(self)
         if self.scheduler is not None and self.jobs:
             raise UsageError("`jobs` and `scheduler` exclude each other: the cluster decides how many workers it has")

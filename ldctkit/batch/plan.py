@@ -1,59 +1,46 @@
-"""Decide, before any work, which series are finished and whether anything is in the way of the rest."""
+"""Read IN and OUT before any work, and make a task of each chosen series."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import os
 
+from ldctkit.batch.maps import place_maps
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.results import SeriesResult
+from ldctkit.batch.selection import select
 from ldctkit.batch.task import SeriesTask
-from ldctkit.core.errors import LdctkitError
+from ldctkit.core.progress import Progress
 from ldctkit.core.provenance import source_hash
-from ldctkit.core.transform import Description, Transform
-from ldctkit.io.destination import Destination, Occupant
-from ldctkit.io.series import Series, WriteOptions
+from ldctkit.core.transform import Transform
+from ldctkit.io.destination import Destination
+from ldctkit.io.export import read_export
+
+PathLike = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class Planned:
-    task: SeriesTask
-    occupants: dict[str, Occupant]
-    """What OUT holds in the series' place."""
-
-    def settle(self, description: Description) -> SeriesResult | None:
-        """The result, if there is nothing left to do. Raises `UsageError` if files are in the way."""
-        task = self.task
-        try:
-            stamp = task.stamp(description, task.series.content_digest())
-        except LdctkitError as error:
-            return task.result("failed", reason=str(error))
-        finished = task.destination.judge(task.series, stamp, self.occupants, task.overwrite).finished
-        return task.result("kept") if finished else None
-
-
-def plan(
-    chosen: Sequence[Series],
-    operation: Transform,
-    root: Path,
-    destination: Destination,
-    options: BatchOptions,
-    is_tree: bool,
-) -> list[Planned]:
-    if is_tree:
-        present = destination.survey({file.folder for series in chosen for file in series.files})
+def plan_batch(
+    source: PathLike, out: PathLike, transform: Transform, options: BatchOptions, progress: Progress
+) -> tuple[Destination, list[SeriesTask], list[SeriesResult]]:
+    """OUT, the tasks, and the results of the files that are skipped or damaged."""
+    export = read_export(source, progress)
+    destination = Destination.choose(export, out)
+    chosen, skipped, failed = select(export, transform.kind, options)
+    maps = place_maps(options.maps, export, destination) if options.maps else {}
+    if export.is_tree:
+        root, present = export.root, destination.survey({file.folder for series in chosen for file in series.files})
     else:  # the other slices of a single file's series are no business of this run
+        root = export.root.parent
         present = destination.occupants(destination.name_of(file) for series in chosen for file in series.files)
     by_source: dict[str, list[str]] = {}
-    for name, occupant in present.items():
-        if occupant.stamp:
-            by_source.setdefault(occupant.stamp.source, []).append(name)
-    writing = WriteOptions(options.compress, options.keep_private)
-    planned = []
+    for name, found in present.items():
+        if found.stamp:
+            by_source.setdefault(found.stamp.source, []).append(name)
+    tasks = []
     for series in chosen:
         names = {destination.name_of(file) for file in series.files}
         folders = {name.rpartition("/")[0] for name in names}
         derived = by_source.get(source_hash(series.source_key), [])
-        earlier = tuple(name for name in derived if name not in names and name.rpartition("/")[0] in folders)
-        task = SeriesTask(series, operation, root, destination, writing, options.overwrite, earlier)
-        planned.append(Planned(task, {name: present[name] for name in (*sorted(names), *earlier) if name in present}))
-    return planned
+        earlier = [name for name in derived if name not in names and name.rpartition("/")[0] in folders]
+        existing = {name: present[name] for name in (*sorted(names), *earlier) if name in present}
+        tasks.append(SeriesTask(series, transform, root, destination, options, existing, maps.get(series)))
+    left_out = [SeriesResult.of_left_out("skipped", files, root) for files in skipped]
+    left_out += [SeriesResult.of_left_out("failed", files, root) for files in failed]
+    return destination, tasks, left_out

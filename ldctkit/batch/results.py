@@ -1,13 +1,14 @@
-"""What became of each series."""
+"""How a batch is going, and what became of each series."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from ldctkit.io.series import LeftOut, Series, place
 
-Status = Literal["done", "kept", "skipped", "failed", "planned"]
+SeriesStatus = Literal["done", "kept", "skipped", "failed", "planned"]
+WRITING_PHASE = "slices"
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class StackResult:
 
 @dataclass(frozen=True)
 class SeriesResult:
-    status: Status
+    status: SeriesStatus
     series_uid: str
     input: str
     """The file, or the folder that holds the files."""
@@ -34,14 +35,15 @@ class SeriesResult:
     seconds: float = 0.0
     stacks: tuple[StackResult, ...] = ()
     """Largest first."""
+    warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of_series(cls, status: Status, series: Series, root: Path, **more: Any) -> "SeriesResult":
+    def of_series(cls, status: SeriesStatus, series: Series, root: Path, **more: Any) -> "SeriesResult":
         where = place(root, tuple(file.name for file in series.files))
         return cls(status, series.uid, where, series.description, len(series.files), series.slice_count, **more)
 
     @classmethod
-    def of_left_out(cls, status: Status, files: LeftOut, root: Path) -> "SeriesResult":
+    def of_left_out(cls, status: SeriesStatus, files: LeftOut, root: Path) -> "SeriesResult":
         where = place(root, files.names)
         return cls(status, files.series_uid, where, files.description, len(files.names), reason=files.reason)
 
@@ -50,3 +52,17 @@ class SeriesResult:
         top = self.stacks[0].measurements if self.stacks else {}
         own = asdict(self) | {"seconds": round(self.seconds, 3)}
         return own | {name: value for name, value in top.items() if name not in own}
+
+
+class BatchObserver:
+    """Hears how a batch is going. This one ignores it."""
+
+    def preparing(self, phase: str, done: int, total: int) -> None:
+        """Before any series is started."""
+
+    def starting(self, series: Sequence[SeriesResult]) -> None:
+        """The series that will be worked on, numbered from 0 in the calls below."""
+
+    def advanced(self, number: int, phase: str, done: int, total: int) -> None: ...
+
+    def finished(self, number: int) -> None: ...

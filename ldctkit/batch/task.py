@@ -1,49 +1,72 @@
 """One series from IN to OUT: a self-contained task that any process with the same storage can run."""
 
+import filecmp
 import logging
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ldctkit.batch.executor import Worker
-from ldctkit.batch.results import SeriesResult, StackResult, Status
+from ldctkit.batch.maps import MapsWriter, SeriesMaps
+from ldctkit.batch.options import BatchOptions
+from ldctkit.batch.results import WRITING_PHASE, SeriesResult, SeriesStatus, StackResult
+from ldctkit.batch.workers import Worker
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress
 from ldctkit.core.provenance import Derivation, Stamp, digest, source_hash
 from ldctkit.core.transform import Description, Transform
 from ldctkit.core.transformed import TransformedStack
-from ldctkit.io.destination import Destination, Verdict
+from ldctkit.io.destination import Destination, Occupant
 from ldctkit.io.series import OpenSeries, Series, WriteOptions, one_line, place
 from ldctkit.io.staging import Staging, publishing_turn, staging_for
-
-WRITING_PHASE = "slices"
 
 
 @dataclass(frozen=True)
 class SeriesTask:
     series: Series
-    operation: Transform
+    transform: Transform
     root: Path
     """IN as the user gave it, for messages."""
     destination: Destination
-    writing: WriteOptions
-    overwrite: bool
-    earlier: tuple[str, ...]
-    """Files in OUT that were derived from this source and lie among its new ones, under other names."""
+    options: BatchOptions
+    existing: dict[str, Occupant]
+    """What OUT held at the start: under the series' names, and earlier output of its source among those."""
+    maps: SeriesMaps | None
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self.destination.name_of(file) for file in self.series.files)
 
+    @property
+    def writing(self) -> WriteOptions:
+        return WriteOptions(self.options.compress, self.options.keep_private)
+
+    @property
+    def needs_check(self) -> bool:
+        return bool(self.existing or self.maps)
+
+    def check(self, description: Description) -> SeriesResult | None:
+        """The result, if there is nothing left to do. Raises `UsageError` if files are in the way."""
+        try:
+            stamp = self.stamp(description, self.series.content_digest())
+        except LdctkitError as error:
+            return self.result("failed", reason=str(error))
+        return self.result("kept") if self.is_finished(stamp, self.existing) else None
+
+    def is_finished(self, stamp: Stamp, existing: dict[str, Occupant]) -> bool:
+        has_images = self.destination.judge(self.series, stamp, existing, self.options.overwrite).finished
+        has_maps = self.maps is None or self.maps.are_finished(stamp, self.options.overwrite)
+        return has_images and has_maps
+
     def stamp(self, description: Description, content_digest: str) -> Stamp:
         return Stamp.create(
-            self.operation.kind, self.series.source_key, str(description), repr(self.writing), content_digest
+            self.transform.kind, self.series.source_key, str(description), repr(self.writing), content_digest
         )
 
-    def result(self, status: Status, **more: Any) -> SeriesResult:
+    def result(self, status: SeriesStatus, **more: Any) -> SeriesResult:
         output = None if status == "failed" else place(self.destination.folder, self.names)
         return SeriesResult.of_series(status, self.series, self.root, output=output, **more)
 
@@ -52,10 +75,10 @@ def run_task(task: SeriesTask, worker: Worker) -> SeriesResult:
     """Raises only where the request is at fault, which would fail every other series too."""
     start = time.perf_counter()
     if worker.gpu is not None:
-        task = replace(task, operation=task.operation.on_device(f"cuda:{worker.gpu}"))
+        task = replace(task, transform=task.transform.on_device(f"cuda:{worker.gpu}"))
     worker.progress("starting", 0, 1)
-    with task.series.open() as series:  # reading goes on while the operation loads
-        description = task.operation.describe()
+    with task.series.open() as series:  # reading goes on while the transform loads
+        description = task.transform.describe()
         try:
             with staging_for(task.destination.folder, source_hash(task.series.source_key)) as staging:
                 result = _process(task, series, description, staging, worker.progress)
@@ -68,44 +91,56 @@ def run_task(task: SeriesTask, worker: Worker) -> SeriesResult:
 def _process(
     task: SeriesTask, series: OpenSeries, description: Description, staging: Staging, progress: Progress
 ) -> SeriesResult:
-    stamp = task.stamp(description, series.content_digest())
-
-    def judge() -> Verdict:
-        occupants = task.destination.occupants(task.names + task.earlier)
-        return task.destination.judge(task.series, stamp, occupants, task.overwrite)
-
-    if judge().finished:  # by another run, since the plan was made
+    stamp, watched = task.stamp(description, series.content_digest()), {*task.names, *task.existing}
+    if task.is_finished(stamp, task.destination.occupants(sorted(watched))):  # by another run, since the plan
         return task.result("kept")
-    prepared = [task.operation.prepare(stack, progress) for stack in series.stacks]
-    records = [operation.record for operation in prepared]
+    transformed = [TransformedStack.of(stack, task.transform, progress) for stack in series.stacks]
+    records = [stack.prepared.record for stack in transformed]
     decided = digest(stamp.request, *(part for record in records for part in (record.text, record.digest)))
     derivation = Derivation(
         stamp, description.label, str(description), tuple(record.text for record in records), decided
     )
 
     stacks, done, total = [], 0, task.series.slice_count
-    with series.writer(
-        derivation, task.writing, lambda file: staging.path_for(task.destination.name_of(file))
-    ) as store:
-        progress(WRITING_PHASE, done, total)
-        for number, (stack, operation, record) in enumerate(zip(series.stacks, prepared, records, strict=True)):
-            measured: dict[str, list[float]] = {}
-            for chunk, output in TransformedStack(stack, operation).outputs():
-                store(number, chunk, output.hu)
-                for name, values in output.measurements.items():
-                    measured.setdefault(name, []).extend(values[np.isfinite(values)].tolist())
-                done += len(chunk.indices)
-                progress(WRITING_PHASE, done, total)
-            medians = {name: round(float(np.median(values)), 2) for name, values in measured.items() if values}
-            stacks.append(StackResult(len(stack), record.text, dict(record.details), medians))
-    with publishing_turn(task.destination.folder):
-        verdict = judge()
-        if not verdict.finished:
-            staging.publish(replaced=verdict.to_remove)
-    return task.result("done", stacks=tuple(stacks))
+    with ExitStack() as cleanup:
+        maps = None
+        if task.maps:
+            maps = MapsWriter(task.maps, stamp, cleanup.enter_context(staging_for(task.maps.root, f"{stamp.source}m")))
+        with series.writer(
+            derivation, task.writing, lambda file: staging.path_for(task.destination.name_of(file))
+        ) as store:
+            progress(WRITING_PHASE, done, total)
+            for number, (stack, record) in enumerate(zip(transformed, records, strict=True)):
+                measured: dict[str, list[float]] = {}
+                for chunk, output in stack.outputs():
+                    store(number, chunk, output.hu)
+                    if maps:
+                        maps.store(number, chunk, output)
+                    for name, values in output.measurements.items():
+                        measured.setdefault(name, []).extend(values[np.isfinite(values)].tolist())
+                    done += len(chunk.indices)
+                    progress(WRITING_PHASE, done, total)
+                facts: dict[str, object] = {
+                    name: round(float(np.median(values)), 2) for name, values in measured.items() if values
+                }
+                if maps:
+                    progress("compressing maps", 0, 1)
+                    facts["maps"] = str(maps.finish(number))
+                stacks.append(StackResult(len(stack), record.text, dict(record.details), facts))
+        with publishing_turn(task.destination.folder):
+            existing = task.destination.occupants(sorted(watched))
+            verdict = task.destination.judge(task.series, stamp, existing, task.options.overwrite)
+            if not verdict.finished:
+                staging.publish(replaced=verdict.to_remove)
+        if maps:
+            if verdict.finished and any(filecmp.cmpfiles(staging.folder, staging.out, task.names, shallow=False)[1:]):
+                raise LdctkitError("its images in OUT come out otherwise now; for maps, remove them and rerun")
+            maps.publish(task.options.overwrite)
+    warnings = tuple(maps.warnings) if maps else ()
+    return task.result("kept" if verdict.finished else "done", stacks=tuple(stacks), warnings=warnings)
 
 
 def _reason(error: Exception, task: SeriesTask) -> str:
     if isinstance(error, OSError):  # errors in reading name their file, and arrive as LdctkitError
-        return f"cannot write to {task.destination.folder}: {one_line(error)}"
+        return f"cannot write to {task.destination.folder}{' or `maps`' if task.maps else ''}: {one_line(error)}"
     return one_line(error) if isinstance(error, LdctkitError) else f"{type(error).__name__}: {one_line(error)}"

@@ -1,7 +1,4 @@
-"""Worker processes on this machine. One that dies takes only its task with it.
-
-The standard library's pools will not do: one death breaks all their tasks, and none can stop a running one.
-"""
+"""What runs the tasks of a batch: this process, or worker processes on this machine."""
 
 import gc
 import multiprocessing
@@ -13,15 +10,56 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection, wait
+from typing import TypeVar
 
-from ldctkit.batch.executor import Executor, R, T, TaskProgress, Worker, WorkerLost
+from ldctkit.core.progress import Progress
 from ldctkit.core.threads import usable_cores
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+TaskProgress = Callable[[int, str, int, int], None]
+"""A `Progress` with the task's number in front."""
+
+
+@dataclass(frozen=True)
+class Worker:
+    """What a task knows of the place where it runs."""
+
+    progress: Progress
+    gpu: int | None = None
+    """The CUDA device that is this worker's own, where there are several."""
+
+
+@dataclass(frozen=True)
+class WorkerLost:
+    """Stands in for the result of a task whose process died."""
+
+    reason: str
+
+
+class Executor:
+    """Runs tasks one after another in this process. Subclasses run them elsewhere."""
+
+    def run(
+        self, function: Callable[[T, Worker], R], tasks: Sequence[T], progress: TaskProgress
+    ) -> Iterator[tuple[int, R | WorkerLost]]:
+        """Each task's number and result, as they finish. What `function` raises is raised here."""
+        for number, task in enumerate(tasks):
+            yield number, function(task, Worker(partial(progress, number)))
+
+    def close(self) -> None:
+        """Stop whatever still runs."""
+
 
 class LocalWorkers(Executor):
+    """A worker that dies takes only its task with it. In the standard library's pools, one death breaks all tasks."""
+
     def __init__(self, count: int = 1, gpus: int = 0) -> None:
         self._threads = max(1, usable_cores() // count) if count > 1 else None
         self._gpus = gpus

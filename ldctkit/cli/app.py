@@ -8,6 +8,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, NoReturn
 
 import typer
@@ -45,6 +46,17 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+
+
+@cache
+def setting_names() -> set[str]:
+    """The options of all commands, spelled as Python keywords."""
+    names, commands = set(), [typer.main.get_command(_app(()))]
+    for command in commands:
+        names |= {flag[2:].replace("-", "_") for parameter in command.params for flag in parameter.opts}
+        if isinstance(command, typer.core.TyperGroup):
+            commands += command.commands.values()
+    return names
 
 
 def _app(arguments: Sequence[str]) -> typer.Typer:

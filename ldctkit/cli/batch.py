@@ -1,101 +1,92 @@
-"""What `denoise` and `simulate` have in common: the options of a batch, and the report of its run."""
+"""What `denoise` and `simulate` have in common: run a batch, and show its progress and results."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Any
 
 import typer
 from rich.text import Text
 
 from ldctkit.batch.options import BatchOptions
-from ldctkit.cli.common import Json, Quiet
+from ldctkit.batch.results import WRITING_PHASE, BatchObserver, SeriesResult
+from ldctkit.batch.run import run_batch
 from ldctkit.cli.console import counted, plain, show, show_json, spell_flags, warn
-from ldctkit.cli.options import with_option_group
+from ldctkit.cli.progress import ProgressDisplay
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.transform import Transform
-
-if TYPE_CHECKING:
-    from ldctkit.batch.results import SeriesResult
-    from ldctkit.cli.batch_progress import Runner
 
 _STYLES = {"done": "green", "kept": "cyan", "planned": "cyan", "skipped": "dim", "failed": "bold red"}
 
 
-@dataclass(frozen=True)
-class BatchRequest:
-    options: BatchOptions
-    json: bool = False
-    quiet: bool = False
-
-
-def _request(
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace ldctkit's earlier output of the same series.")
-    ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and write nothing.")] = False,
-    series: Annotated[list[str] | None, typer.Option(metavar="UID", help="Only this series. May be repeated.")] = None,
-    description: Annotated[
-        str | None, typer.Option(metavar="PATTERN", help="Only series whose description holds this; * and ? work.")
-    ] = None,
-    min_slices: Annotated[int, typer.Option(metavar="N", help="Only series with at least this many slices.")] = 1,
-    compress: Annotated[bool, typer.Option("--compress", help="Write lossless JPEG-LS.")] = False,
-    keep_private: Annotated[bool, typer.Option("--keep-private", help="Keep private DICOM tags.")] = False,
-    jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", metavar="N", help="Series side by side. [default: 1, or one a GPU]")
-    ] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> BatchRequest:
-    options = BatchOptions(
-        overwrite=overwrite,
-        dry_run=dry_run,
-        series=tuple(series or ()),
-        description=description,
-        min_slices=min_slices,
-        compress=compress,
-        keep_private=keep_private,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
-    return BatchRequest(options, json, quiet)
-
-
-with_batch_options = with_option_group("batch", _request)
-"""Decorates a command that has the parameter `batch: BatchRequest`."""
-
-
-def run_operation(
-    source: str, out: str, operation: Transform, batch: BatchRequest, runner: "Runner | None" = None
-) -> None:
-    """Run a batch, showing progress and results. Exits with 1 if a series failed or none was found."""
-    from ldctkit.cli.batch_progress import run_with_progress
-
-    results = []
-    with closing(run_with_progress(source, out, operation, batch.options, batch.quiet, runner)) as run:
+def run_and_show(
+    source: str, out: str, transform: Transform, batch: dict[str, Any], json: bool, quiet: bool
+) -> list[SeriesResult]:
+    """`batch` holds the `BatchOptions` that were given. Exits with 1 if a series failed or none was found."""
+    options, results = BatchOptions(**{"jobs": None} | batch), []
+    with ProgressDisplay(quiet) as display, closing(run_batch(source, out, transform, options, _Bars(display))) as run:
         for result in run:
             results.append(result)
-            if batch.json:
-                show_json(result.as_json())
-            elif not batch.quiet:
-                show(*_lines(result))
-    counts = Counter(result.status for result in results)
-    if not (batch.json or batch.quiet) and len(results) > 1:
-        show(", ".join(f"{counts[status]} {status}" for status in _STYLES if status in counts))  # type: ignore[index]
+            with display.hidden():
+                if json:
+                    show_json(result.as_json())
+                elif not quiet:
+                    show(*_lines(result))
+                for warning in result.warnings:
+                    warn(warning)
+    counts: Counter[str] = Counter(result.status for result in results)
+    if not (json or quiet) and len(results) > 1:
+        show(", ".join(f"{counts[status]} {status}" for status in _STYLES if status in counts))
     for result in results:
         if result.status == "failed":
             warn(f"{result.input}: {_reason(result)}", label="failed")
     if counts["failed"]:
         raise typer.Exit(1)
     if counts["skipped"] == len(results):
-        raise LdctkitError(f"no CT to {operation.kind} was found in {source}")
+        raise LdctkitError(f"no CT to {transform.kind} was found in {source}")
+    return results
 
 
-def _lines(result: "SeriesResult") -> list[Text]:
+class _Bars(BatchObserver):
+    """A bar for the whole batch, and one for each series under way."""
+
+    def __init__(self, display: ProgressDisplay) -> None:
+        self._display = display
+        self._series: Sequence[SeriesResult] = ()
+        self._slices_done: dict[int, int] = {}
+        self._series_done = 0
+
+    def preparing(self, phase: str, done: int, total: int) -> None:
+        self._display(phase, done, total)
+
+    def starting(self, series: Sequence[SeriesResult]) -> None:
+        self._series = series
+        self._display.remove()
+        self._show_batch()
+
+    def advanced(self, number: int, phase: str, done: int, total: int) -> None:
+        series = self._series[number]
+        self._display(phase, done, total, (series.description or Path(series.input).name)[:30], row=number)
+        if phase == WRITING_PHASE:
+            self._slices_done[number] = done
+            self._show_batch()
+
+    def finished(self, number: int) -> None:
+        self._display.remove(number)
+        self._slices_done[number] = self._series[number].slices
+        self._series_done += 1
+        self._show_batch()
+
+    def _show_batch(self) -> None:
+        if len(self._series) > 1:
+            done, total = sum(self._slices_done.values()), sum(series.slices for series in self._series)
+            self._display("batch", done, total, f"{self._series_done}/{len(self._series)} series")
+
+
+def _lines(result: SeriesResult) -> list[Text]:
     size = counted(result.slices, "slice") if result.slices else counted(result.files, "file")
-    facts = [f'"{result.description}"'] * bool(result.description) + [size]
+    facts = [f'"{result.description}"', size] if result.description else [size]
     if result.status == "done":
         facts.append(f"{result.seconds:.1f} s")
     head = f"{result.input} -> {result.output}" if result.output else result.input
@@ -108,7 +99,7 @@ def _lines(result: "SeriesResult") -> list[Text]:
     return lines
 
 
-def _reason(result: "SeriesResult") -> str:
+def _reason(result: SeriesResult) -> str:
     """Without the file's name, where the series is that one file."""
     name, _, rest = (result.reason or "").partition(": ")
     return rest if rest and result.files == 1 and result.input.endswith(name) else result.reason or ""

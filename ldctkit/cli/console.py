@@ -7,6 +7,11 @@ import sys
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from ldctkit.cli.app import setting_names
+
+# The layers below name settings as Python does: `dry_run`, `device='cpu'`, `rescale=(1, 0)`, `shuffle=False`.
+_SETTING = re.compile(r"(?<![^\s(])`([a-z][a-z0-9_]*)(?:=([^`]+))?`(?![^\s.,;:)])")
+
 
 def plain(text: object) -> str:
     """Control codes, line breaks and undecodable bytes from a header or a file name become visible escapes."""
@@ -18,15 +23,21 @@ def flag_of(setting: str) -> str:
 
 
 def spell_flags(message: str) -> str:
-    """The layers below name settings as Python does: `dry_run`, `device='cpu'`, `rescale=(1, 0)`, `shuffle=False`."""
+    """Spell the settings in a message as flags. Backticks around anything else come from a user's text, and stay."""
+    return _SETTING.sub(lambda match: _spelled(match) if match[1] in setting_names() else match[0], message)
 
-    def spelled(match: re.Match[str]) -> str:
-        name, value = match.groups()
-        if value in (None, "True", "False"):
-            return flag_of(f"no_{name}" if value == "False" else name)
-        return " ".join([flag_of(name), *re.findall(r"[^\s(),']+", value)])
 
-    return re.sub(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`", spelled, message)
+def spell_all_flags(text: str) -> str:
+    """For `--help`, which holds no text of a user's."""
+    return _SETTING.sub(_spelled, text)
+
+
+def _spelled(match: re.Match[str]) -> str:
+    name, value = match.groups()
+    if value in (None, "True", "False"):
+        return flag_of(f"no_{name}" if value == "False" else name)
+    words = re.findall(r"'[^']*'|[^\s(),']+", value)
+    return " ".join([flag_of(name), *(word if " " in word else word.strip("'") for word in words)])
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -2,13 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 
-from ldctkit.cli.console import flag_of, spell_flags
+from ldctkit.cli.console import flag_of, spell_all_flags
 from ldctkit.core.options import OptionInfo, describe_options
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.methods.registry import available_methods
@@ -55,9 +55,12 @@ def with_method_options(name: str, options_of: Callable[[MethodSpec], type]) -> 
     return decorate
 
 
-def with_options(name: str, options_type: type) -> Callable[[Command], Command]:
+def with_options(
+    name: str, options_type: type, *, only: Collection[str] | None = None, without: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """Give a command the options of a dataclass. Its parameter `name` receives a dict of those that were given."""
-    return _with_infos(name, {info.name: {"": info} for info in describe_options(options_type)})
+    infos = {info.name: {"": info} for info in describe_options(options_type) if info.help and info.name not in without}
+    return _with_infos(name, infos if only is None else {option: infos[option] for option in only})
 
 
 def _with_infos(name: str, owners: Mapping[str, Mapping[str, OptionInfo]]) -> Callable[[Command], Command]:
@@ -70,9 +73,9 @@ def _with_infos(name: str, owners: Mapping[str, Mapping[str, OptionInfo]]) -> Ca
 def describe_option(info: OptionInfo) -> str:
     """Its help, with its choices or limits and its default."""
     notes = [*([" or ".join(info.choices)] if info.choices else []), *info.limits()]
-    if info.default is not None and not info.private:
+    if info.default not in (None, ()) and info.default is not False and not info.private and "default" not in info.help:
         notes.append(f"default: {info.default}")
-    return spell_flags(info.help) + (f" [{'; '.join(notes)}]" if notes else "")
+    return spell_all_flags(info.help) + (f" [{'; '.join(notes)}]" if notes else "")
 
 
 def _declare(function: Any, parameters: list[inspect.Parameter]) -> Any:
@@ -83,15 +86,19 @@ def _declare(function: Any, parameters: list[inspect.Parameter]) -> Any:
 
 def _parameter(name: str, infos: Mapping[str, OptionInfo]) -> inspect.Parameter:
     first = next(iter(infos.values()))
-    kind = first.type if all(info.type is first.type for info in infos.values()) else str
+    kind: Any = first.type if all(info.type is first.type for info in infos.values()) else str
     methods_by_text: dict[str, list[str]] = {}
     for method, info in infos.items():
         methods_by_text.setdefault(describe_option(info), []).append(method)
     text = " ".join(
         f"({', '.join(methods)}) {text}" if any(methods) else text for text, methods in methods_by_text.items()
     )
-    flag = f"{flag_of(name)}/{flag_of('no_' + name)}" if kind is bool else flag_of(name)
-    annotation = Annotated[kind | None, typer.Option(flag, help=text, show_default=False)]  # type: ignore[valid-type]
+    can_be_negated = kind is bool and (first.default is not False or any(infos))
+    flags = [f"{flag_of(name)}/{flag_of('no_' + name)}" if can_be_negated else flag_of(name), first.short]
+    if first.count:
+        kind = list[kind] if first.count == "any" else tuple[(kind,) * first.count]  # type: ignore[misc]
+    option = typer.Option(*filter(None, flags), help=text, metavar=first.metavar, show_default=False)
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

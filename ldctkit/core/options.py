@@ -9,7 +9,7 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -31,8 +31,13 @@ def option(
     max: float | None = None,
     above: float | None = None,
     private: bool = False,
+    metavar: str | None = None,
+    short: str | None = None,
+    topic: str | None = None,
 ) -> T:
-    """Declare a field of type bool, int, float, str, Path or Literal of strings, or one of these or None.
+    """Declare a field of type bool, int, float, str, Path or Literal of strings, or a tuple of one, or any or None.
+
+    `tuple[float, float]` is one flag with two values, and `tuple[str, ...]` is a flag that may be repeated.
 
     Args:
         default: Its value where none is given.
@@ -41,9 +46,13 @@ def option(
         max: The highest value allowed.
         above: A lower bound that is itself not allowed.
         private: Keep the value out of the images' descriptions, as paths always are. A hash stands in.
+        metavar: What `--help` calls the value.
+        short: A flag of one letter, such as `-j`.
+        topic: The panel of `--help` that lists it.
     """
-    metadata = {"help": help, "min": min, "max": max, "above": above, "private": private}
-    return dataclasses.field(default=default, metadata=metadata)
+    checks = {"min": min, "max": max, "above": above, "private": private}
+    wording = {"help": help, "metavar": metavar, "short": short, "topic": topic}
+    return dataclasses.field(default=default, metadata=checks | wording)
 
 
 def seed_option() -> int:
@@ -70,10 +79,24 @@ class OptionInfo:
     max: float | None = None
     above: float | None = None
     private: bool = False
+    metavar: str | None = None
+    short: str | None = None
+    topic: str | None = None
+    may_be_none: bool = False
+    count: int | Literal["any"] | None = None
+    """The length, if the value is a tuple of `type`."""
 
     def checked(self, value: Any) -> Any:
-        if value is None and self.default is None:
+        if value is None and self.may_be_none:
             return None
+        if self.count is None:
+            return self._checked_item(value)
+        items = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+        if self.count not in ("any", len(items)):
+            raise UsageError(f"`{self.name}` takes {self.count} values, not {value!r}")
+        return tuple(map(self._checked_item, items))
+
+    def _checked_item(self, value: Any) -> Any:
         if self.type is Path and isinstance(value, str | os.PathLike):
             return Path(value).absolute()
         for kind, family in ((int, numbers.Integral), (float, numbers.Real)):  # NumPy's numbers too
@@ -101,11 +124,23 @@ def describe_options(options_type: type) -> tuple[OptionInfo, ...]:
     infos = []
     for item in dataclasses.fields(options_type):
         hint = hints[item.name]
+        form: dict[str, Any] = {"may_be_none": item.default is None}
         if typing.get_origin(hint) in (typing.Union, types.UnionType):
             (hint,) = (member for member in typing.get_args(hint) if member is not types.NoneType)
-        choices = typing.get_args(hint) if typing.get_origin(hint) is Literal else ()
-        infos.append(OptionInfo(item.name, str if choices else hint, item.default, choices=choices, **item.metadata))
+            form["may_be_none"] = True
+        if typing.get_origin(hint) is tuple:
+            members = typing.get_args(hint)
+            hint, form["count"] = members[0], "any" if ... in members else len(members)
+        if typing.get_origin(hint) is Literal:
+            hint, form["choices"] = str, typing.get_args(hint)
+        infos.append(OptionInfo(item.name, hint, item.default, **form, **item.metadata))
     return tuple(infos)
+
+
+def check_options(options: Any) -> None:
+    """For the `__post_init__` of options that callers make directly. Lists become tuples, and text becomes paths."""
+    for info in describe_options(type(options)):  # type: ignore[arg-type]
+        object.__setattr__(options, info.name, info.checked(getattr(options, info.name)))
 
 
 def build_options(options_type: type[T], values: Mapping[str, Any], *, owner: str) -> T:

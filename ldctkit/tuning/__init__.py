@@ -1,1 +1,1 @@
-"""See and steer F2N: its maps as files, and the page of `ldctkit tune`."""
+"""See and steer F2N: the page of `ldctkit tune`."""

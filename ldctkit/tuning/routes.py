@@ -1,12 +1,13 @@
-"""What the page can ask for."""
+"""What the page can ask for. It never learns who the patient is."""
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from matplotlib import colormaps
 from pydantic import TypeAdapter, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -15,11 +16,13 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from ldctkit.batch.map_figure import MapName, colour_range
 from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.geometry import Vector
 from ldctkit.io.series import one_line
-from ldctkit.methods.f2n.edits import Edits, inside
-from ldctkit.tuning.description import describe
-from ldctkit.tuning.session import Session
+from ldctkit.methods.f2n import MIN_CAP
+from ldctkit.methods.f2n.edits import MAX_POINTS, MAX_REGIONS, Edits, inside
+from ldctkit.tuning.session import TuningSession
 
 T = TypeVar("T")
 
@@ -35,7 +38,7 @@ class _FrameRequest:
     """The region whose widths are wanted."""
 
 
-def build_app(session: Session, stop: Callable[[], None]) -> Starlette:
+def build_app(session: TuningSession, stop: Callable[[], None]) -> Starlette:
     def frame(asked: _FrameRequest) -> Response:
         """The slice before and after, and the map, as float32. A header holds the least and most of each width."""
         shown = session.frame(asked.stack, asked.index, asked.edits)
@@ -81,3 +84,45 @@ def _posted(path: str, kind: type[T], answer: Callable[[T], Response]) -> Route:
 
 def _refusal(request: Request, error: Exception) -> Response:
     return PlainTextResponse(one_line(error).encode(errors="replace"), 400 if isinstance(error, UsageError) else 500)
+
+
+def describe(session: TuningSession) -> dict[str, Any]:
+    return {
+        "description": session.series.description.encode(errors="replace").decode(),
+        "stacks": [_stack(session, number) for number in range(len(session.stacks))],
+        "axes": [
+            {"name": name, "unit": unit, "colours": _colours(MapName(None, name, unit))}
+            for name, unit in (("r", "HU"), ("x", "mm"), ("y", "mm"))
+        ],
+        "limits": {"cap": MIN_CAP, "regions": MAX_REGIONS, "points": MAX_POINTS},
+        "edits": asdict(session.edits),
+        "saved": None if session.saved is None else asdict(session.saved),
+    }
+
+
+def _stack(session: TuningSession, number: int) -> dict[str, Any]:
+    geometry = session.stacks[number].geometry
+    planes = geometry.planes.tolist()
+    middle = session.frame(number, (max(planes) + 1) // 2, Edits())
+    return {
+        "shape": geometry.shape,
+        "spacing_mm": geometry.spacing_mm,
+        "sides": [_sides(geometry.row_direction), _sides(geometry.column_direction)],
+        "planes": max(planes) + 1,
+        "times": geometry.time_points,
+        "slices": [
+            {"plane": plane, "time": info.time_index, "position_mm": info.position_mm}
+            for plane, info in zip(planes, geometry.slices, strict=True)
+        ],
+        "colour_ranges": [[colour_range(one, middle.before) for one in stage] for stage in middle.maps],
+    }
+
+
+def _colours(name: MapName) -> list[list[int]]:
+    return colormaps[name.colour_map](np.arange(256), bytes=True)[:, :3].tolist()
+
+
+def _sides(direction: Vector) -> str:
+    """The sides of the patient from which and to which it runs."""
+    axis = int(np.abs(direction).argmax())
+    return ("RL", "AP", "FH")[axis][:: 1 if direction[axis] > 0 else -1]

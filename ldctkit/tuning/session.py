@@ -9,12 +9,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from ldctkit.batch.options import BatchOptions
-from ldctkit.batch.results import SeriesResult
-from ldctkit.batch.run import BatchObserver, run_batch
-from ldctkit.batch.task import WRITING_PHASE
+from ldctkit.batch.plan import plan_batch
+from ldctkit.batch.results import WRITING_PHASE, BatchObserver, SeriesResult
+from ldctkit.batch.run import run_batch
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import BoolArray, FloatArray
+from ldctkit.core.transform import Description
+from ldctkit.io.series import Series
 from ldctkit.methods import f2n
 from ldctkit.methods.denoising import Denoise, blend
 from ldctkit.methods.devices import one_torch_thread, resolve_device
@@ -23,13 +25,12 @@ from ldctkit.methods.f2n.fitted import FilteredSlice
 from ldctkit.methods.f2n.method import F2N
 from ldctkit.methods.f2n.recipe import Recipe, fingerprint
 from ldctkit.methods.protocol import Runtime
-from ldctkit.tuning.choice import choose_series
 
 _REMEMBERED_PIXELS = 24 * 512 * 512
 
 
 @dataclass(frozen=True)
-class Frame:
+class TunedSlice:
     before: FloatArray
     padding: BoolArray
     after: FloatArray
@@ -37,24 +38,24 @@ class Frame:
     """(stages, 3, rows, columns), in HU and mm."""
 
 
-class Session(BatchObserver):
+class TuningSession(BatchObserver):
     def __init__(
         self,
         source: str,
         out: str,
-        operation: Denoise,
+        transform: Denoise,
         options: BatchOptions,
         progress: Progress = silent,
         on_saved: Callable[[SeriesResult], None] = lambda result: None,
     ) -> None:
-        if operation.method_options.fit == "slice":
+        if transform.method_options.fit == "slice":
             raise UsageError("tune fits once for the whole series; drop `fit='slice'`")
-        self.series = choose_series(source, out, operation, options, progress)
+        self.series = _only_series(source, out, transform, options, progress)
         self.stacks = self.series.stacks
-        self._source, self._out, self._device, self._on_saved = source, out, operation.device, on_saved
+        self._source, self._out, self._runtime, self._on_saved = source, out, transform.options, on_saved
         self._options = replace(options, series=(self.series.uid,))
 
-        method = F2N(operation.method_options, Runtime(resolve_device(operation.device), operation.options.seed))
+        method = F2N(transform.method_options, Runtime(resolve_device(transform.device), transform.options.seed))
         self._prepared = [method.prepare(stack, progress) for stack in self.stacks]
         self._planes = [stack.geometry.planes for stack in self.stacks]
         any_filter = next(filter(None, (prepared.fitted for prepared in self._prepared)), None)
@@ -77,7 +78,7 @@ class Session(BatchObserver):
         rows, columns = self.stacks[0].geometry.shape
         self._unedited = lru_cache(max(1, _REMEMBERED_PIXELS // (rows * columns)))(self._filter)
 
-    def frame(self, stack: int, index: int, edits: Edits) -> Frame:
+    def frame(self, stack: int, index: int, edits: Edits) -> TunedSlice:
         if not (0 <= stack < len(self.stacks) and 0 <= index < len(self.stacks[stack])):
             raise UsageError("the series has no such slice")
         spacing_mm = self.stacks[stack].geometry.spacing_mm
@@ -86,7 +87,7 @@ class Session(BatchObserver):
             filtered = unedited.changed(edits.at(stack, self._planes[stack][index]), spacing_mm)
         after = blend(filtered.hu, padding, filtered.denoised, 1.0, filtered.downsampling)
         after[padding] = filtered.hu[padding]
-        return Frame(filtered.hu, padding, after, filtered.maps(spacing_mm))
+        return TunedSlice(filtered.hu, padding, after, filtered.maps(spacing_mm))
 
     def recipe(self, edits: Edits) -> bytes:
         with self._recipe_file(edits) as path:
@@ -96,8 +97,8 @@ class Session(BatchObserver):
         """Run `denoise --recipe`, so that the two cannot differ. It replaces an earlier save."""
         with self._turn, self._recipe_file(edits) as path:
             self.saved_share = 0.0
-            operation = Denoise.create(f2n.SPEC, recipe=path, device=self._device)
-            results = list(run_batch(self._source, self._out, operation, self._options, self))
+            transform = Denoise.create(f2n.SPEC, recipe=path, device=self._runtime.device, seed=self._runtime.seed)
+            results = list(run_batch(self._source, self._out, transform, self._options, self))
             for result in results:
                 if result.status in ("done", "kept"):
                     self.saved = self.edits = edits
@@ -119,3 +120,17 @@ class Session(BatchObserver):
         with tempfile.TemporaryDirectory() as folder:
             replace(self._recipe, edits=edits).save(path := Path(folder, "tuned.recipe"))
             yield path
+
+
+def _only_series(source: str, out: str, transform: Denoise, options: BatchOptions, progress: Progress) -> Series:
+    """Makes sure that it can be saved, before anybody spends time on it."""
+    _, tasks, left_out = plan_batch(source, out, transform, options, progress)
+    if len(tasks) > 1:
+        choose = "choose one with `series` or `description` (`ldctkit inspect` lists them)"
+        raise UsageError(f"{source} holds {len(tasks)} series; {choose}")
+    if not tasks:
+        telling = max(left_out, key=lambda result: (result.status == "failed", result.files), default=None)
+        raise LdctkitError(f"no CT to tune was found in {source}" + (f": {telling.reason}" if telling else ""))
+    if tasks[0].needs_check:
+        tasks[0].check(Description("", {"edits": "yet to be made"}))
+    return tasks[0].series

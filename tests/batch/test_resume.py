@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import ldctkit
+from ldctkit.core import provenance
 from ldctkit.core.errors import UsageError
-from ldctkit.io import provenance
 from tests.support.exports import denoise_with_toy, edit, files_in, small_series, snapshot, statuses
 
 
@@ -48,7 +48,7 @@ def test_a_series_that_lacks_an_image_is_made_again(folders, harm):
 def test_other_settings_never_pass_for_finished(folders, tmp_path, other):
     source, out = folders
     before = snapshot(out)
-    with pytest.raises(UsageError, match="add --overwrite"):
+    with pytest.raises(UsageError, match="add `overwrite`"):
         denoise_with_toy(source, out, **other)
     assert snapshot(out) == before
     assert statuses(denoise_with_toy(source, out, overwrite=True, **other)) == ["done", "done"]
@@ -58,7 +58,7 @@ def test_other_settings_never_pass_for_finished(folders, tmp_path, other):
 
 def test_another_version_never_passes_for_finished(folders, monkeypatch):
     monkeypatch.setattr(provenance, "__version__", "99")
-    with pytest.raises(UsageError, match="add --overwrite"):
+    with pytest.raises(UsageError, match="add `overwrite`"):
         denoise_with_toy(*folders)
 
 
@@ -137,6 +137,6 @@ def test_simulate_resumes_too_and_its_output_can_be_denoised(tmp_path):
     small_series(tmp_path / "in", rows=32)
     arguments = tmp_path / "in", tmp_path / "low"
     assert [statuses(ldctkit.simulate(*arguments, noise_hu=20)) for _ in range(2)] == [["done"], ["kept"]]
-    with pytest.raises(UsageError, match="add --overwrite"):
+    with pytest.raises(UsageError, match="add `overwrite`"):
         ldctkit.simulate(*arguments, noise_hu=30)
     assert statuses(denoise_with_toy(tmp_path / "low", tmp_path / "out")) == ["done"]

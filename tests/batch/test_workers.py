@@ -1,22 +1,23 @@
 from contextlib import closing
 
+import pydicom
+
 import ldctkit
-from ldctkit.batch.executor import Worker
 from ldctkit.batch.options import BatchOptions
-from ldctkit.batch.plan import plan
+from ldctkit.batch.plan import plan_batch
 from ldctkit.batch.task import run_task
-from ldctkit.batch.workers import LocalWorkers
+from ldctkit.batch.workers import LocalWorkers, Worker
 from ldctkit.core.progress import silent
 from ldctkit.core.threads import usable_cores
-from ldctkit.io.destination import Destination
 from ldctkit.io.dicom.synthetic import write_synthetic_series
-from ldctkit.io.export import read_export
 from ldctkit.methods import devices
 from ldctkit.methods.denoising import Denoise
+from ldctkit.methods.f2n.fitting import Fit
 from tests.support.command_line import toy
 from tests.support.exports import denoise_with_toy, noisy_hu, small_series, snapshot
 from tests.support.methods import TOY, describe_worker
 from tests.support.processes import events
+from tests.support.tuning import QUICK, body_series
 
 
 def test_jobs_change_no_byte_share_the_cores_and_load_the_method_once_each(cli, tmp_path):
@@ -40,10 +41,9 @@ def test_each_worker_has_its_own_gpu_and_its_share_of_numpys_threads():
 def test_a_task_runs_on_its_workers_gpu(tmp_path, monkeypatch):
     monkeypatch.setattr(devices, "available_devices", lambda: ["cuda:0", "cuda:1", "cpu"])
     small_series(tmp_path / "in")
-    export, operation = read_export(tmp_path / "in"), Denoise.create(TOY, log=tmp_path / "log")
-    destination = Destination.choose(export, tmp_path / "out")
-    (planned,) = plan(export.series, operation, export.root, destination, BatchOptions(), export.is_tree)
-    assert run_task(planned.task, Worker(silent, gpu=1)).status == "done"
+    transform = Denoise.create(TOY, log=tmp_path / "log")
+    _, (task,), _ = plan_batch(tmp_path / "in", tmp_path / "out", transform, BatchOptions(), silent)
+    assert run_task(task, Worker(silent, gpu=1)).status == "done"
     assert [device for *_, device in events(tmp_path / "log", "prepare")] == ["cuda:1"]
 
 
@@ -53,3 +53,20 @@ def test_jobs_change_no_byte_of_the_default_method(cli, tmp_path):
     assert cli("denoise", tmp_path / "in", tmp_path / "out", "--steps", 10, "--jobs", 2).returncode == 0
     ldctkit.denoise(tmp_path / "in", tmp_path / "expected", steps=10)
     assert snapshot(tmp_path / "out") == snapshot(tmp_path / "expected")
+
+
+def test_another_fit_of_the_same_request_gets_another_series_uid(tmp_path, monkeypatch):
+    """As on another machine, whose rounding ends in a slightly different filter."""
+    body_series(tmp_path / "in", 1)
+    ldctkit.denoise(tmp_path / "in", tmp_path / "here", **QUICK)
+    run = Fit.run
+
+    def run_and_nudge(self, progress):
+        run(self, progress)
+        next(self.model.parameters()).data += 1e-4
+
+    monkeypatch.setattr(Fit, "run", run_and_nudge)
+    ldctkit.denoise(tmp_path / "in", tmp_path / "there", **QUICK)
+    here, there = (pydicom.dcmread(tmp_path / name / "0001.dcm") for name in ("here", "there"))
+    assert here.SeriesInstanceUID != there.SeriesInstanceUID
+    assert here.SOPInstanceUID != there.SOPInstanceUID

@@ -62,7 +62,7 @@ def test_quiet_prints_nothing_and_a_methods_options_reach_it(cli, source, tmp_pa
     [
         ("--method blur", "there is no method 'blur'"),
         ("--strength -1", "--strength must be"),
-        ("--strength nan", "--strength must be"),
+        ("--strength nan", "--strength takes"),
         ("--device gpu", "--device must be"),
         ("--effect sharpen", "--effect must be one of"),
         ("--jobs -1", "--jobs must be"),

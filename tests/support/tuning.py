@@ -10,7 +10,7 @@ from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.methods.denoising import Denoise
 from ldctkit.methods.f2n.edits import Adjustment, Region
 from ldctkit.tuning.server import PageServer, listen
-from ldctkit.tuning.session import Session
+from ldctkit.tuning.session import TuningSession
 from tests.support.exports import files_in, gdcm_hu
 from tests.support.noise import noisy_body
 
@@ -31,7 +31,7 @@ def series_hu(folder):
 
 
 def open_session(source, out, batch=None, **options):
-    return Session(str(source), str(out), Denoise.create(**{"device": "cpu", **options}), batch or BatchOptions())
+    return TuningSession(str(source), str(out), Denoise.create(**{"device": "cpu", **options}), batch or BatchOptions())
 
 
 def box(left, top, right, bottom, *, stack=0, first=0, last=0, **adjustment):

@@ -8,6 +8,7 @@ import pytest
 
 from ldctkit.cli import run
 from ldctkit.methods.f2n.edits import Edits
+from ldctkit.tuning.routes import describe
 from ldctkit.tuning.server import listen
 from tests.support.tuning import QUICK, body_series, open_session, serving
 
@@ -99,3 +100,9 @@ def test_a_port_that_is_taken_is_named(folder, capsys):
     with listen(0) as taken:
         assert run(["tune", str(folder / "in"), str(folder / "out"), "--port", str(taken.getsockname()[1])]) == 2
     assert "is taken" in capsys.readouterr().err
+
+
+def test_a_missing_image_shifts_no_time_point(tmp_path):
+    body_series(tmp_path / "in", 2, times=3)[0].unlink()
+    (stack,) = describe(open_session(tmp_path / "in", tmp_path / "out", **QUICK))["stacks"]
+    assert (stack["times"], [image["time"] for image in stack["slices"] if image["plane"] == 0]) == (3, [1, 2])

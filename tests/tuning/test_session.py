@@ -52,11 +52,12 @@ def test_save_writes_what_the_page_shows_and_the_recipe_repeats_it(tmp_path):
     assert np.array_equal(series_hu(tmp_path / "out"), [np.where(f.padding, -2000, f.after.round()) for f in frames])
     image = pydicom.dcmread(tmp_path / "out/0001.dcm")
     assert image.SeriesDescription.endswith("[denoised f2n, edited]")
+    assert "seed=3" in image.DerivationDescription
     assert "widths edited everywhere and in 1 region;" in image.DerivationDescription
     assert snapshot(tmp_path / "in") == before
 
     (tmp_path / "recipe").write_bytes(session.recipe(edits))
-    ldctkit.denoise(tmp_path / "in", tmp_path / "again", recipe=tmp_path / "recipe", device="cpu")
+    ldctkit.denoise(tmp_path / "in", tmp_path / "again", recipe=tmp_path / "recipe", device="cpu", seed=3)
     assert snapshot(tmp_path / "again") == snapshot(tmp_path / "out")
     resumed = open_session(tmp_path / "in", tmp_path / "resumed", recipe=tmp_path / "recipe")
     assert resumed.edits == edits
@@ -102,8 +103,8 @@ def test_what_would_stop_a_save_is_refused_at_the_start(tmp_path):
     write_synthetic_series(tmp_path / "blank", np.zeros((2, 32, 32)))
     for source, out, options, cause in (
         ("in", "in/sub", {}, "overlaps IN"),
-        ("in", "out", QUICK, "add --overwrite"),
-        ("in", "new", {"fit": "slice"}, "drop --fit slice"),
+        ("in", "out", QUICK, "add `overwrite`"),
+        ("in", "new", {"fit": "slice"}, "drop `fit='slice'`"),
         ("out", "new", {}, "already denoised"),
         ("blank", "new", {}, "no noise"),
     ):

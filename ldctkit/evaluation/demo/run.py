@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ldctkit.batch.run import BatchObserver, run_batch
+from ldctkit.batch.results import BatchObserver
+from ldctkit.batch.run import run_batch
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.transform import Transform

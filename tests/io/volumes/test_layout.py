@@ -8,7 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 from ldctkit import read_export
-from ldctkit.tuning.maps.volumes import Grid, VolumeWriter
+from ldctkit.io.volumes.layout import VolumeLayout, VolumeWriter
 from tests.support.exports import edit, program
 from tests.support.tuning import body_series
 
@@ -16,12 +16,12 @@ from tests.support.tuning import body_series
 def write_own_hu(source, path):
     """The series' own pixels, written as a map would be, last slice first."""
     (stack,) = read_export(source).series[0].stacks
-    grid = Grid.of(stack)
-    writer = VolumeWriter(path, grid, "test")
+    layout = VolumeLayout.of(stack)
+    writer = VolumeWriter(path, layout, "test")
     for index in reversed(range(len(stack))):
         writer.write(index, stack.read([index]).hu[0])
     writer.finish()
-    return grid
+    return layout
 
 
 def assert_same_volume(ours, theirs):

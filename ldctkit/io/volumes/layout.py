@@ -19,7 +19,7 @@ _MAX_MISPLACED = 0.05  # of a step; positions are rounded
 
 
 @dataclass(frozen=True)
-class Grid:
+class VolumeLayout:
     shape: tuple[int, ...]
     """Columns, rows, slices, and time points if there are several."""
     places: list[int]
@@ -32,7 +32,7 @@ class Grid:
     """Whether `axes_mm` puts every slice where it lies. If not, the volume only holds them in order."""
 
     @classmethod
-    def of(cls, stack: Stack) -> "Grid":
+    def of(cls, stack: Stack) -> "VolumeLayout":
         """The maps of a volume file match it voxel for voxel."""
         geometry = stack.geometry
         places = stack.places if isinstance(stack, VolumeStack) else list(range(len(stack)))
@@ -67,10 +67,10 @@ class Grid:
 class VolumeWriter:
     """Takes slices in any order, and from any thread."""
 
-    def __init__(self, path: Path, grid: Grid, description: str) -> None:
-        self._path, self._uncompressed, self._places = path, path.with_suffix(""), grid.places
+    def __init__(self, path: Path, layout: VolumeLayout, description: str) -> None:
+        self._path, self._uncompressed, self._places = path, path.with_suffix(""), layout.places
         with self._uncompressed.open("wb") as file:
-            grid.header(description).write_to(file)
+            layout.header(description).write_to(file)
             self._start = file.tell()
 
     def write(self, index: int, values: FloatArray) -> None:

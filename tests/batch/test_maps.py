@@ -61,7 +61,7 @@ def test_the_maps_alone_reproduce_the_images(tmp_path, options):
     denoise(tmp_path, **options)
     maps, hu = read_maps(tmp_path / "maps"), series_hu(tmp_path / "in")
     filtered = bilateral_in_hu_and_mm(bilateral_in_hu_and_mm(hu, *maps[0]), *maps[1])
-    expected = blend(None, hu, np.zeros(hu.shape, bool), hu + APPLIED_SHARE * (filtered - hu), 1)
+    expected = blend(hu, np.zeros(hu.shape, bool), hu + APPLIED_SHARE * (filtered - hu), 1, 1)
     np.testing.assert_allclose(series_hu(tmp_path / "out"), expected, atol=0.52)
     if "max_sigma_r_hu" in options:
         bounds, most = np.float32(list(options.values())), maps.max(axis=(0, 2, 3, 4))
@@ -93,7 +93,7 @@ def test_no_maps_are_passed_off_as_those_of_other_images(finished):
 
 
 def test_other_maps_are_replaced_only_on_request_and_whole(finished):
-    with pytest.raises(ldctkit.UsageError, match="another run; add --overwrite"):
+    with pytest.raises(ldctkit.UsageError, match="another run; add `overwrite`"):
         denoise(finished, out="other", stages=1)
     assert not (finished / "other").exists()
     denoise(finished, stages=1, overwrite=True)
