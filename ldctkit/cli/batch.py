@@ -24,7 +24,8 @@ def run_and_show(
     source: str, out: str, transform: Transform, batch: dict[str, Any], json: bool, quiet: bool
 ) -> list[SeriesResult]:
     """`batch` holds the `BatchOptions` that were given. Exits with 1 if a series failed or none was found."""
-    options, results = BatchOptions(**{"jobs": None} | batch), []
+    batch.setdefault("jobs", None)
+    options, results = BatchOptions(**batch), []
     with ProgressDisplay(quiet) as display, closing(run_batch(source, out, transform, options, _Bars(display))) as run:
         for result in run:
             results.append(result)

@@ -98,7 +98,7 @@ def _parameter(name: str, infos: Mapping[str, OptionInfo]) -> inspect.Parameter:
     if first.count:
         kind = list[kind] if first.count == "any" else tuple[(kind,) * first.count]  # type: ignore[misc]
     option = typer.Option(*filter(None, flags), help=text, metavar=first.metavar, show_default=False)
-    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    annotation = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
