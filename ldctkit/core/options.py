@@ -5,8 +5,8 @@ A message names a setting in backticks, as `strength` or `device='cpu'`, and the
 
 import dataclasses
 import math
-import numbers
 import os
+import sys
 import types
 import typing
 from collections.abc import Iterable, Mapping
@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar
+
+import numpy as np
 
 from ldctkit.core.errors import UsageError
 from ldctkit.core.provenance import digest
@@ -99,10 +101,12 @@ class OptionInfo:
     def _checked_item(self, value: Any) -> Any:
         if self.type is Path and isinstance(value, str | os.PathLike):
             return Path(value).absolute()
-        for kind, family in ((int, numbers.Integral), (float, numbers.Real)):  # NumPy's numbers too
-            if self.type is kind and isinstance(value, family):
-                value = kind(value)  # type: ignore[call-overload]
-        if not isinstance(value, self.type) or (isinstance(value, float) and not math.isfinite(value)):
+        if isinstance(value, np.generic):
+            value = value.item()
+        if self.type is float and type(value) is int and abs(value) <= sys.float_info.max:
+            value = float(value)
+        is_other_type = not isinstance(value, self.type) or (isinstance(value, bool) and self.type is not bool)
+        if is_other_type or (isinstance(value, float) and not math.isfinite(value)):
             raise UsageError(f"`{self.name}` takes a value of type {self.type.__name__}, not {value!r}")
         if self.choices and value not in self.choices:
             raise UsageError(f"`{self.name}` must be one of {', '.join(self.choices)}, not {value!r}")
