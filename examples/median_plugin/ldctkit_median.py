@@ -2,11 +2,7 @@
 
 from dataclasses import dataclass
 
-from ldctkit.core.options import option
-from ldctkit.core.progress import Progress
-from ldctkit.core.stack import Chunk, FloatArray, Stack
-from ldctkit.core.transform import Record
-from ldctkit.methods.protocol import MethodSpec, Runtime
+from ldctkit.plugin import Chunk, FloatArray, MethodSpec, Progress, Record, Runtime, Stack, option
 
 
 @dataclass(frozen=True)
