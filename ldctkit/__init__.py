@@ -11,6 +11,7 @@ _LAZY = {
     "denoise_array": "ldctkit.api",
     "simulate": "ldctkit.api",
     "simulate_array": "ldctkit.api",
+    "save_derived": "ldctkit.api",
     "evaluate": "ldctkit.evaluation.run",
     "train": "ldctkit.api",
     "read_export": "ldctkit.io.export",

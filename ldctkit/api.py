@@ -1,8 +1,8 @@
-"""The Python API. Keywords are the command line's options, with underscores."""
+"""The Python API. Keywords are the command line's options, with underscores. docs/python.md introduces it."""
 
 import os
 import warnings
-from dataclasses import fields
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,62 +11,324 @@ from numpy.typing import ArrayLike
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.results import SeriesResult
 from ldctkit.batch.run import run_batch
+from ldctkit.batch.selection import select
+from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.records import Row, Tabular
 from ldctkit.core.stack import FloatArray
+from ldctkit.core.transform import Transform
 from ldctkit.io.arrays import transform_array
+from ldctkit.io.export import read_export
+from ldctkit.io.replacement import Replacement
 from ldctkit.methods.denoising import Denoise
+from ldctkit.methods.protocol import MethodSpec
+from ldctkit.simulation.simulate import Simulate
 from ldctkit.training.request import TrainingRequest
 from ldctkit.weights.model_file import Card
 
 PathLike = str | os.PathLike[str]
 
 
-def denoise(source: PathLike, out: PathLike, **options: Any) -> list[SeriesResult]:
-    """Denoise a folder, zip or file into `out`, as `ldctkit denoise` does.
+class BatchResults(list[SeriesResult], Tabular):
+    """A list with one result for each series."""
 
-    A series that fails does not raise: look at each result's `status` and `reason`.
+    def records(self) -> list[Row]:
+        """One row for each series, with the measurements of its largest stack."""
+        rows = []
+        for result in self:
+            row = result.as_json() | {"warnings": "; ".join(result.warnings)}
+            rows.append({name: value for name, value in row.items() if not isinstance(value, tuple | list | dict)})
+        return rows
+
+
+def denoise(
+    source: PathLike,
+    out: PathLike,
+    *,
+    method: str | MethodSpec | None = None,
+    strength: float = 1.0,
+    weights: PathLike | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    maps: PathLike | None = None,
+    again: bool = False,
+    series: str | Sequence[str] = (),
+    description: str | None = None,
+    min_slices: int = 1,
+    overwrite: bool = False,
+    compress: bool = False,
+    keep_private: bool = False,
+    dry_run: bool = False,
+    jobs: int | None = 0,
+    scheduler: str | None = None,
+    **method_options: Any,
+) -> BatchResults:
+    """Denoise the CT series in `source` into `out`, as `ldctkit denoise` does.
+
+    Args:
+        source: A folder tree, an archive or one file.
+        out: A folder, which will mirror `source`. For one file, it may be a file name.
+        method: The name of an installed method. By default it is that of `weights`, or else f2n.
+        strength: Scales the noise that is removed, from 0 to 1.5.
+        weights: A model made by `train`.
+        device: auto, cpu, cuda, cuda:N or mps.
+        seed: The same input and seed give the same result.
+        maps: A folder in which to save the widths of f2n's filter.
+        again: Also denoise series that ldctkit has denoised.
+        series: Only the series with this UID, or with these.
+        description: Only series whose description holds this text; * and ? work.
+        min_slices: Only series with at least this many slices.
+        overwrite: Replace ldctkit's earlier output of the same series.
+        compress: Write lossless JPEG-LS.
+        keep_private: Keep private DICOM tags.
+        dry_run: Return the plan, and write nothing.
+        jobs: The number of worker processes. 0 works in the calling process, and None takes one for each GPU.
+        scheduler: The address of a Dask cluster to run on.
+        **method_options: The method's own options, which `ldctkit methods` lists.
+
+    Returns:
+        A result for each series. A series that fails does not raise: look at its `status` and `reason`.
     """
-    batch = BatchOptions(**_take_fields(BatchOptions, options))
-    results = list(run_batch(source, out, Denoise.create(maps=batch.maps is not None, **options), batch))
-    for result in results:
-        for warning in result.warnings:
-            warnings.warn(warning, stacklevel=2)
-    return results
+    transform = Denoise.create(
+        method, strength=strength, weights=weights, device=device, seed=seed, maps=maps is not None, **method_options
+    )
+    return _run(
+        source,
+        out,
+        transform,
+        maps=maps,
+        again=again,
+        series=series,
+        description=description,
+        min_slices=min_slices,
+        overwrite=overwrite,
+        compress=compress,
+        keep_private=keep_private,
+        dry_run=dry_run,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
 
 
 def denoise_array(
-    hu: ArrayLike, *, spacing_mm: tuple[float, float] = (0.7, 0.7), slice_step_mm: float = 1.0, **options: Any
+    hu: ArrayLike,
+    *,
+    spacing_mm: tuple[float, float] = (0.7, 0.7),
+    slice_step_mm: float = 1.0,
+    method: str | MethodSpec | None = None,
+    strength: float = 1.0,
+    weights: PathLike | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    **method_options: Any,
 ) -> FloatArray:
-    """Denoise HU shaped (rows, columns), (z, rows, columns) or (time, z, rows, columns) into a new float32 array."""
-    return transform_array(Denoise.create(**options), hu, spacing_mm, slice_step_mm)
+    """Denoise an array.
+
+    Args:
+        hu: Hounsfield units, shaped (rows, columns), (z, rows, columns) or (time, z, rows, columns).
+        spacing_mm: The distance between rows, then between columns.
+        slice_step_mm: The distance between slices, which is also taken as their thickness.
+        method, strength, weights, device, seed, **method_options: As for `denoise`.
+
+    Returns:
+        A new float32 array of the same shape. Padding, NaN and infinity come back unchanged.
+    """
+    transform = Denoise.create(method, strength=strength, weights=weights, device=device, seed=seed, **method_options)
+    return transform_array(transform, hu, spacing_mm, slice_step_mm)
 
 
-def simulate(source: PathLike, out: PathLike, **options: Any) -> list[SeriesResult]:
-    """Simulate a lower dose, as `ldctkit simulate` does. Results are as for `denoise`."""
-    from ldctkit.simulation.simulate import Simulate
+def simulate(
+    source: PathLike,
+    out: PathLike,
+    *,
+    model: str | None = None,
+    dose: float | None = None,
+    noise_hu: float | None = None,
+    photons: int | None = None,
+    gaussian_sigma: float | None = None,
+    seed: int = 0,
+    series: str | Sequence[str] = (),
+    description: str | None = None,
+    min_slices: int = 1,
+    overwrite: bool = False,
+    compress: bool = False,
+    keep_private: bool = False,
+    dry_run: bool = False,
+    jobs: int | None = 0,
+    scheduler: str | None = None,
+) -> BatchResults:
+    """Simulate the axial CT series in `source` at a lower dose, into `out`, as `ldctkit simulate` does.
 
-    batch = BatchOptions(**_take_fields(BatchOptions, options))
-    return list(run_batch(source, out, Simulate.create(**options), batch))
+    Args:
+        model: insertion, poisson-gaussian or lodopab. By default it is insertion, or with `photons` lodopab.
+        dose: The fraction of the acquired dose; 0.25 by default.
+        noise_hu: Add this much noise instead, as for a clean phantom.
+        photons: Photons in each ray, for lodopab; 100000 by default.
+        gaussian_sigma: Electronic noise in counts, for poisson-gaussian; 2 by default.
+        source, out, seed, series, description, min_slices, overwrite: As for `denoise`.
+        compress, keep_private, dry_run, jobs, scheduler: As for `denoise`.
+
+    Returns:
+        A result for each series, as from `denoise`.
+    """
+    transform = Simulate.create(
+        model, dose=dose, noise_hu=noise_hu, photons=photons, gaussian_sigma=gaussian_sigma, seed=seed
+    )
+    return _run(
+        source,
+        out,
+        transform,
+        series=series,
+        description=description,
+        min_slices=min_slices,
+        overwrite=overwrite,
+        compress=compress,
+        keep_private=keep_private,
+        dry_run=dry_run,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
 
 
 def simulate_array(
-    hu: ArrayLike, *, spacing_mm: tuple[float, float] = (0.7, 0.7), slice_step_mm: float = 1.0, **options: Any
+    hu: ArrayLike,
+    *,
+    spacing_mm: tuple[float, float] = (0.7, 0.7),
+    slice_step_mm: float = 1.0,
+    model: str | None = None,
+    dose: float | None = None,
+    noise_hu: float | None = None,
+    photons: int | None = None,
+    gaussian_sigma: float | None = None,
+    seed: int = 0,
 ) -> FloatArray:
-    """Simulate a lower dose on axial HU, shaped as for `denoise_array`."""
-    from ldctkit.simulation.simulate import Simulate
+    """Simulate a lower dose on an array of axial slices.
 
-    return transform_array(Simulate.create(**options), hu, spacing_mm, slice_step_mm)
+    Args:
+        hu, spacing_mm, slice_step_mm: As for `denoise_array`.
+        model, dose, noise_hu, photons, gaussian_sigma, seed: As for `simulate`.
+
+    Returns:
+        A new float32 array of the same shape.
+    """
+    transform = Simulate.create(
+        model, dose=dose, noise_hu=noise_hu, photons=photons, gaussian_sigma=gaussian_sigma, seed=seed
+    )
+    return transform_array(transform, hu, spacing_mm, slice_step_mm)
 
 
-def train(full_dose: PathLike, *, method: str, out: PathLike, **options: Any) -> Card:
-    """Train as `ldctkit train` does, and return the model's card."""
+def save_derived(
+    hu: ArrayLike | Sequence[ArrayLike],
+    source: PathLike,
+    out: PathLike,
+    *,
+    label: str = "processed",
+    series: str | None = None,
+    overwrite: bool = False,
+    compress: bool = False,
+    keep_private: bool = False,
+) -> SeriesResult:
+    """Save your own pixels as a series derived from `source`, with its geometry and with UIDs that follow the pixels.
+
+    Args:
+        hu: Hounsfield units, in the shape and order of `stack.read().hu`. For several stacks, give a list of arrays.
+        source: A folder, an archive or a file that holds the series from which they were made.
+        label: Up to 40 ASCII characters, which are added to the series description.
+        series: The UID of that series, where `source` holds several.
+        out, overwrite, compress, keep_private: As for `denoise`.
+
+    Returns:
+        The result, whose `output` says where the files are. Any failure raises.
+    """
+    options = BatchOptions(
+        series=(series,) if series else (),
+        again=True,
+        overwrite=overwrite,
+        compress=compress,
+        keep_private=keep_private,
+    )
+    chosen, _, failed = select(read_export(source), "denoise", options)
+    if failed:
+        raise LdctkitError(failed[0].reason)
+    if len(chosen) != 1:
+        raise UsageError(f"{source} holds {len(chosen)} CT series, and one is needed; `series` names it by its UID")
+    results = run_batch(source, out, Replacement.create(hu, chosen[0].stacks, label), options)
+    (result,) = (result for result in results if result.status != "skipped")
+    if result.status == "failed":
+        raise LdctkitError(result.reason)
+    return result
+
+
+def train(
+    full_dose: PathLike,
+    *,
+    method: str,
+    out: PathLike,
+    low: PathLike | None = None,
+    validation: PathLike | None = None,
+    validation_low: PathLike | None = None,
+    weights: PathLike | None = None,
+    from_scratch: bool = False,
+    minutes: float | None = None,
+    steps: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    credit: str = "",
+    device: str = "auto",
+    seed: int = 0,
+    **method_options: Any,
+) -> Card:
+    """Train or fine-tune a learned method on your own scans, as `ldctkit train` does.
+
+    Args:
+        full_dose: A folder tree of routine-dose CT.
+        method: The name of a learned method.
+        out: The weight file to write, such as model.safetensors.
+        low: Real low-dose partners of `full_dose`. Without them, pairs are simulated.
+        validation: Validate on these scans, and hold none of `full_dose` out.
+        validation_low: Real low-dose partners of `validation`.
+        weights: Fine-tune these, and not the shipped weights.
+        from_scratch: Start from random weights.
+        minutes: The time in all; 30 by default.
+        steps: The steps in all. Unlike a time, this repeats exactly.
+        resume: Continue a run that was interrupted or killed.
+        overwrite: Replace a weight file or a checkpoint.
+        credit: Credit for the data, for the model's card.
+        device, seed: As for `denoise`.
+        **method_options: The method's own training options, which `ldctkit methods` lists.
+
+    Returns:
+        The model's card, which says what it was trained on and how it did in validation.
+    """
     from ldctkit.training.run import train as run
 
-    common = _take_fields(TrainingRequest, options)
-    common |= {
-        name: Path(common[name]) for name in ("low", "validation", "validation_low", "weights") if common.get(name)
-    }
-    return run(TrainingRequest(Path(full_dose), method, Path(out), method_options=options, **common)).card
+    request = TrainingRequest(
+        Path(full_dose),
+        method,
+        Path(out),
+        low=_path(low),
+        validation=_path(validation),
+        validation_low=_path(validation_low),
+        weights=_path(weights),
+        from_scratch=from_scratch,
+        minutes=minutes,
+        steps=steps,
+        resume=resume,
+        overwrite=overwrite,
+        credit=credit,
+        device=device,
+        seed=seed,
+        method_options=method_options,
+    )
+    return run(request).card
 
 
-def _take_fields(kind: type, options: dict[str, Any]) -> dict[str, Any]:
-    return {field.name: options.pop(field.name) for field in fields(kind) if field.name in options}
+def _run(source: PathLike, out: PathLike, transform: Transform, **batch_options: Any) -> BatchResults:
+    results = BatchResults(run_batch(source, out, transform, BatchOptions(**batch_options)))
+    for result in results:
+        for warning in result.warnings:
+            warnings.warn(warning, stacklevel=3)
+    return results
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return Path(path) if path else None
