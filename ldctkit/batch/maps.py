@@ -14,10 +14,9 @@ from ldctkit.core.stack import Chunk
 from ldctkit.core.threads import map_in_threads
 from ldctkit.core.transform import Output
 from ldctkit.io.destination import Destination
-from ldctkit.io.durable import write_new_file
 from ldctkit.io.export import Export
 from ldctkit.io.series import Series
-from ldctkit.io.staging import Staging, publishing_turn
+from ldctkit.io.staging import Staging, publishing_turn, write_new_file
 from ldctkit.io.volumes.layout import VolumeLayout, VolumeWriter
 
 _FIGURE = "sigma_maps.png"

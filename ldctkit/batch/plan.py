@@ -28,7 +28,7 @@ def plan_batch(
         root, present = export.root, destination.survey({file.folder for series in chosen for file in series.files})
     else:  # the other slices of a single file's series are no business of this run
         root = export.root.parent
-        present = destination.occupants(destination.name_of(file) for series in chosen for file in series.files)
+        present = destination.existing(destination.name_of(file) for series in chosen for file in series.files)
     by_source: dict[str, list[str]] = {}
     for name, found in present.items():
         if found.stamp:

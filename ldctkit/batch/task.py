@@ -16,10 +16,10 @@ from ldctkit.batch.results import WRITING_PHASE, SeriesResult, SeriesStatus, Sta
 from ldctkit.batch.workers import Worker
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress
-from ldctkit.core.provenance import Derivation, Stamp, digest, source_hash
+from ldctkit.core.provenance import Provenance, Stamp, source_hash
 from ldctkit.core.transform import Description, Transform
 from ldctkit.core.transformed import TransformedStack
-from ldctkit.io.destination import Destination, Occupant
+from ldctkit.io.destination import Destination, ExistingFile
 from ldctkit.io.series import OpenSeries, Series, WriteOptions, one_line, place
 from ldctkit.io.staging import Staging, publishing_turn, staging_for
 
@@ -32,7 +32,7 @@ class SeriesTask:
     """IN as the user gave it, for messages."""
     destination: Destination
     options: BatchOptions
-    existing: dict[str, Occupant]
+    existing: dict[str, ExistingFile]
     """What OUT held at the start: under the series' names, and earlier output of its source among those."""
     maps: SeriesMaps | None
 
@@ -56,8 +56,8 @@ class SeriesTask:
             return self.result("failed", reason=str(error))
         return self.result("kept") if self.is_finished(stamp, self.existing) else None
 
-    def is_finished(self, stamp: Stamp, existing: dict[str, Occupant]) -> bool:
-        has_images = self.destination.judge(self.series, stamp, existing, self.options.overwrite).finished
+    def is_finished(self, stamp: Stamp, existing: dict[str, ExistingFile]) -> bool:
+        has_images = self.destination.is_finished(self.series, stamp, existing, self.options.overwrite)
         has_maps = self.maps is None or self.maps.are_finished(stamp, self.options.overwrite)
         return has_images and has_maps
 
@@ -92,14 +92,11 @@ def _process(
     task: SeriesTask, series: OpenSeries, description: Description, staging: Staging, progress: Progress
 ) -> SeriesResult:
     stamp, watched = task.stamp(description, series.content_digest()), {*task.names, *task.existing}
-    if task.is_finished(stamp, task.destination.occupants(sorted(watched))):  # by another run, since the plan
+    if task.is_finished(stamp, task.destination.existing(sorted(watched))):  # by another run, since the plan
         return task.result("kept")
     transformed = [TransformedStack.of(stack, task.transform, progress) for stack in series.stacks]
     records = [stack.prepared.record for stack in transformed]
-    decided = digest(stamp.request, *(part for record in records for part in (record.text, record.digest)))
-    derivation = Derivation(
-        stamp, description.label, str(description), tuple(record.text for record in records), decided
-    )
+    provenance = Provenance.create(stamp, description, records)
 
     stacks, done, total = [], 0, task.series.slice_count
     with ExitStack() as cleanup:
@@ -107,7 +104,7 @@ def _process(
         if task.maps:
             maps = MapsWriter(task.maps, stamp, cleanup.enter_context(staging_for(task.maps.root, f"{stamp.source}m")))
         with series.writer(
-            derivation, task.writing, lambda file: staging.path_for(task.destination.name_of(file))
+            provenance, task.writing, lambda file: staging.path_for(task.destination.name_of(file))
         ) as store:
             progress(WRITING_PHASE, done, total)
             for number, (stack, record) in enumerate(zip(transformed, records, strict=True)):
@@ -128,16 +125,16 @@ def _process(
                     facts["maps"] = str(maps.finish(number))
                 stacks.append(StackResult(len(stack), record.text, dict(record.details), facts))
         with publishing_turn(task.destination.folder):
-            existing = task.destination.occupants(sorted(watched))
-            verdict = task.destination.judge(task.series, stamp, existing, task.options.overwrite)
-            if not verdict.finished:
-                staging.publish(replaced=verdict.to_remove)
+            existing = task.destination.existing(sorted(watched))
+            kept = task.destination.is_finished(task.series, stamp, existing, task.options.overwrite)
+            if not kept:
+                staging.publish(replaced=existing)
         if maps:
-            if verdict.finished and any(filecmp.cmpfiles(staging.folder, staging.out, task.names, shallow=False)[1:]):
+            if kept and any(filecmp.cmpfiles(staging.folder, staging.out, task.names, shallow=False)[1:]):
                 raise LdctkitError("its images in OUT come out otherwise now; for maps, remove them and rerun")
             maps.publish(task.options.overwrite)
     warnings = tuple(maps.warnings) if maps else ()
-    return task.result("kept" if verdict.finished else "done", stacks=tuple(stacks), warnings=warnings)
+    return task.result("kept" if kept else "done", stacks=tuple(stacks), warnings=warnings)
 
 
 def _reason(error: Exception, task: SeriesTask) -> str:

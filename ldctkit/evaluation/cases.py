@@ -10,10 +10,9 @@ from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.geometry import Geometry
 from ldctkit.core.stack import Stack
 from ldctkit.io.export import read_export
-from ldctkit.io.pairing import Member, aligned, match_members, members
+from ldctkit.io.pairing import ExportStack, aligned, match_stacks, stacks_in
 
 Role = Literal["test", "input", "reference"]
-_METHOD = re.compile(r"\[denoised ([\w.-]+)\]$")
 _SHORT_WORD = 3  # letters; initials and the like occur within harmless words
 
 
@@ -22,7 +21,7 @@ class Scan:
     label: str
     """Names a TEST, or is `input` or `reference`. Never taken from a path, which may hold a patient's name."""
     role: Role
-    member: Member
+    member: ExportStack
     stack: Stack
     """In the slice order of its case."""
 
@@ -65,9 +64,9 @@ def gather_cases(
     """The cases, and notes on what could not be made one."""
     if not tests:
         raise UsageError("name at least one TEST")
-    trees = [members(read_export(path)) for path in tests]
+    trees = [stacks_in(read_export(path)) for path in tests]
     by_label = dict(zip(_labels(trees, labels), trees, strict=True))
-    inputs, references = (members(read_export(path)) if path else [] for path in (low, reference))
+    inputs, references = (stacks_in(read_export(path)) if path else [] for path in (low, reference))
     anchors, notes = inputs or references, []
     try:
         groups = _group(by_label, anchors or trees[0])
@@ -78,7 +77,7 @@ def gather_cases(
         notes.append("The tests do not show the same slices, so each is measured by itself and none is compared.")
     if len(groups) < len(anchors):
         notes.append(f"{len(anchors) - len(groups)} series of the {'input' if low else 'reference'} have no test.")
-    truths = match_members(list(groups), references) if inputs and references else {}
+    truths = match_stacks(list(groups), references) if inputs and references else {}
     cases = []
     for number, (anchor, versions) in enumerate(groups.items(), start=1):
         truth = truths.get(anchor, anchor) if references else None
@@ -94,14 +93,16 @@ def gather_cases(
     return cases, notes
 
 
-def _group(trees: dict[str, list[Member]], anchors: list[Member]) -> dict[Member, dict[str, Member]]:
+def _group(
+    trees: dict[str, list[ExportStack]], anchors: list[ExportStack]
+) -> dict[ExportStack, dict[str, ExportStack]]:
     """Each anchor's test versions, by label."""
-    groups: dict[Member, dict[str, Member]] = {anchor: {} for anchor in anchors}
+    groups: dict[ExportStack, dict[str, ExportStack]] = {anchor: {} for anchor in anchors}
     for label, tree in trees.items():
-        for member, anchor in match_members(tree, anchors).items():
+        for member, anchor in match_stacks(tree, anchors).items():
             groups[anchor][label] = member
     # Tests that meet in one series must meet in all, or their means would be over different patients.
-    first_seen: dict[str, Member] = {}
+    first_seen: dict[str, ExportStack] = {}
     for anchor, versions in groups.items():
         for label in versions:
             earlier = first_seen.setdefault(label, anchor)
@@ -113,7 +114,7 @@ def _group(trees: dict[str, list[Member]], anchors: list[Member]) -> dict[Member
     return {anchor: versions for anchor, versions in groups.items() if versions}
 
 
-def _labels(trees: list[list[Member]], given: Sequence[str]) -> list[str]:
+def _labels(trees: list[list[ExportStack]], given: Sequence[str]) -> list[str]:
     if given:
         labels = [_printable(label) for label in given]
         if len(labels) != len(trees) or len(set(labels) - {"", "input", "reference"}) != len(trees):
@@ -123,14 +124,14 @@ def _labels(trees: list[list[Member]], given: Sequence[str]) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} {place}" for place, name in enumerate(names, start=1)]
 
 
-def _method_name(tree: list[Member]) -> str | None:
-    """The method that ldctkit wrote into the description of all these series."""
-    matches = [member.series.made_by and _METHOD.search(member.series.description) for member in tree]
-    names = {match[1] if match else None for match in matches} - {"input", "reference"}
+def _method_name(tree: list[ExportStack]) -> str | None:
+    """The method by which ldctkit made all these series."""
+    made = [member.series.provenance for member in tree]
+    names = {str(one.settings.get("method", "")) if one else None for one in made} - {"input", "reference"}
     return names.pop() if len(names) == 1 else None
 
 
-def _shareable_description(anchor: Member, versions: list[Member]) -> str:
+def _shareable_description(anchor: ExportStack, versions: list[ExportStack]) -> str:
     """Operators type names into descriptions too."""
     text = anchor.series.description
     words = {

@@ -11,7 +11,7 @@ from ldctkit.evaluation.inception import Inception
 from ldctkit.evaluation.results import Scores
 from ldctkit.evaluation.settings import Settings
 from ldctkit.io.export import read_export
-from ldctkit.io.pairing import members
+from ldctkit.io.pairing import stacks_in
 from ldctkit.metrics.distributions import frechet_distance, kernel_distance
 from ldctkit.metrics.statistics import Summary
 from ldctkit.physics.body import body_mask
@@ -26,7 +26,7 @@ class FeatureScorer:
 
     def __init__(self, settings: Settings, groups: frozenset[str], cases: Sequence[Case], progress: Progress) -> None:
         self._settings, self._groups, self._progress = settings, groups, progress
-        routine = [member.stack for member in members(read_export(settings.routine))] if settings.routine else []
+        routine = [member.stack for member in stacks_in(read_export(settings.routine))] if settings.routine else []
         self.inception = Inception(settings.inception_weights, settings.device)
         self._routine = self._features(routine) if routine else None
         self._stride = _stride([case.noisiest.stack for case in cases])

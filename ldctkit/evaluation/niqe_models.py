@@ -7,7 +7,7 @@ from ldctkit import weights
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import FloatArray
 from ldctkit.io.export import read_export
-from ldctkit.io.pairing import members
+from ldctkit.io.pairing import stacks_in
 from ldctkit.metrics.niqe import NiqeModel
 from ldctkit.weights.container import FileFormat
 
@@ -20,7 +20,7 @@ def fit_niqe_model(
     routine: Path, out: Path, *, credits: tuple[str, ...] = (), progress: Progress = silent
 ) -> NiqeModel:
     """The file holds a mean, a covariance, counts and the `credits`: nothing that names a patient."""
-    stacks = [member.stack for member in members(read_export(routine))]
+    stacks = [member.stack for member in stacks_in(read_export(routine))]
 
     def slices() -> Iterator[FloatArray]:
         for done, stack in enumerate(stacks, start=1):

@@ -9,28 +9,21 @@ from typing import NamedTuple
 
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.provenance import Stamp
-from ldctkit.io.dicom.header import ImageFile, read_header
+from ldctkit.io.dicom.header import ImageFile, OtherFile, read_header
 from ldctkit.io.export import Export
 from ldctkit.io.locations import STAGING_PREFIX, Location
 from ldctkit.io.series import Series
 from ldctkit.io.volumes.series import SUFFIXES, VolumeSeries, is_volume, read_volume
 
 
-class Occupant(NamedTuple):
-    """Something that is in OUT."""
+class ExistingFile(NamedTuple):
+    """A file that is in OUT."""
 
     stamp: Stamp | None = None
     """None for all that ldctkit did not derive."""
     series_uid: str = ""
     image_uid: str | None = None
     """None if the file is damaged."""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    finished: bool
-    """Every image of this very request is there."""
-    to_remove: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,20 +57,20 @@ class Destination:
         ).resolve() == source and not export.is_tree:
             raise UsageError(f"OUT ({out}) would replace IN ({export.root}); choose another name")
         for folder in folders:
-            existing = next(parent for parent in (folder, *folder.parents) if os.path.lexists(parent))
-            if not existing.is_dir():
-                raise UsageError(f"{existing} is in the way of a folder; move it, or choose another OUT")
+            nearest = next(parent for parent in (folder, *folder.parents) if os.path.lexists(parent))
+            if not nearest.is_dir():
+                raise UsageError(f"{nearest} is in the way of a folder; move it, or choose another OUT")
         return destination
 
     def name_of(self, file: Location) -> str:
         """Relative to `folder`."""
         return self.file_name or file.name
 
-    def occupants(self, names: Iterable[str]) -> dict[str, Occupant]:
+    def existing(self, names: Iterable[str]) -> dict[str, ExistingFile]:
         """Of those names that are taken."""
-        return {name: _occupant(self.folder / name) for name in names if os.path.lexists(self.folder / name)}
+        return {name: _existing_file(self.folder / name) for name in names if os.path.lexists(self.folder / name)}
 
-    def survey(self, folders: Iterable[str]) -> dict[str, Occupant]:
+    def survey(self, folders: Iterable[str]) -> dict[str, ExistingFile]:
         """All that is directly inside these folders."""
         names: list[str] = []
         for folder in folders:
@@ -85,16 +78,19 @@ class Destination:
             with suppress(OSError):  # if it cannot be read it cannot be written, and the series will say so
                 paths = (self.folder / folder).iterdir()
                 names += [prefix + path.name for path in paths if not path.name.startswith(STAGING_PREFIX)]
-        return self.occupants(names)
+        return self.existing(names)
 
-    def judge(self, series: Series, stamp: Stamp, occupants: Mapping[str, Occupant], overwrite: bool) -> Verdict:
-        """`occupants` are under the series' own names, or are earlier output of its source that lies among those."""
-        expected = [occupants.get(self.name_of(file)) for file in series.files]
+    def is_finished(self, series: Series, stamp: Stamp, existing: Mapping[str, ExistingFile], overwrite: bool) -> bool:
+        """Whether every image of this very request is there. If not, raises unless all of `existing` may be replaced.
+
+        Those lie under the series' own names, or are earlier output of its source that lies among them.
+        """
+        expected = [existing.get(self.name_of(file)) for file in series.files]
         ours = [found for found in expected if found and found.stamp and found.stamp.request == stamp.request]
         images = {found.image_uid for found in ours} - {None}
         if len(images) == len(expected) and len({found.series_uid for found in ours}) == 1:
-            return Verdict(finished=True)
-        for name, found in occupants.items():
+            return True
+        for name, found in existing.items():
             path = self.folder / name
             if found.stamp is None:
                 raise UsageError(f"{path} is in the way, and ldctkit did not make it; move it, or choose another OUT")
@@ -106,19 +102,19 @@ class Destination:
                 raise UsageError(
                     f"{path} was made with other settings, or its source has changed; add `overwrite` to replace it"
                 )
-        return Verdict(finished=False, to_remove=tuple(occupants))
+        return False
 
 
-def _occupant(path: Path) -> Occupant:
+def _existing_file(path: Path) -> ExistingFile:
     if path.is_symlink() or not path.is_file():
-        return Occupant()
+        return ExistingFile()
     with suppress(LdctkitError, OSError):
         location = Location.of(path, path.name)
-        if is_volume(path.name):
-            volume = read_volume(location)
-            return Occupant(volume.stamp, volume.uid, volume.uid) if isinstance(volume, VolumeSeries) else Occupant()
-        header = read_header(location)
-        if isinstance(header, ImageFile):
-            return Occupant(header.stamp, header.key.series_uid, header.sop_uid)
-        return Occupant(header.stamp)
-    return Occupant()
+        found = read_volume(location) if is_volume(path.name) else read_header(location)
+        if isinstance(found, VolumeSeries) and found.provenance:
+            return ExistingFile(found.provenance.stamp, found.uid, found.uid)
+        if isinstance(found, ImageFile) and found.provenance:
+            return ExistingFile(found.provenance.stamp, found.key.series_uid, found.sop_uid)
+        if isinstance(found, OtherFile):
+            return ExistingFile(found.stamp)
+    return ExistingFile()

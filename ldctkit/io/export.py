@@ -1,15 +1,14 @@
 """Read what IN holds: the series that can be processed, and the rest with a reason for each."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress, silent
 from ldctkit.io.dicom.grouping import group
-from ldctkit.io.dicom.header import ImageFile, OtherFile, read_header
-from ldctkit.io.locations import Location, list_files
+from ldctkit.io.dicom.header import read_header
+from ldctkit.io.locations import list_files
 from ldctkit.io.series import LeftOut, Series
 from ldctkit.io.volumes.series import is_volume, read_volume
 
@@ -38,24 +37,21 @@ class Export:
 
 def read_export(root: str | os.PathLike[str], progress: Progress = silent) -> Export:
     """Read the headers of a file, a folder tree or a zip archive. Pixels wait for `Stack.read`."""
-    listing = list_files(Path(root))
-    dicom, skipped, failed = group(_headers([file for file in listing.files if not is_volume(file.name)], progress))
-    series: list[Series] = [*dicom]
-    for file in listing.files:
+    unreadable: dict[str, str] = {}
+    listed = list_files(Path(root), unreadable)
+    headers, volumes, failed = [], [], []
+    for number, file in enumerate(files := listed if isinstance(listed, list) else [listed]):
+        if number % _FILES_A_STEP == 0:
+            progress("reading headers", number, len(files))
         try:
-            volume = read_volume(file) if is_volume(file.name) else None
+            if is_volume(file.name):
+                volumes.append(read_volume(file))
+            else:
+                headers.append(read_header(file))
         except LdctkitError as error:
             failed.append(LeftOut((file.name,), str(error)))
-            continue
-        if isinstance(volume, Series):
-            series.append(volume)
-        elif volume:
-            skipped.append(volume)
-    failed += [LeftOut((name,), f"{name}: {reason}") for name, reason in listing.unreadable.items()]
-    return Export(Path(root), listing.is_tree, tuple(series), tuple(skipped), tuple(failed))
-
-
-def _headers(files: list[Location], progress: Progress) -> Iterator[ImageFile | OtherFile]:
-    for start in range(0, len(files), _FILES_A_STEP):
-        progress("reading headers", start, len(files))
-        yield from map(read_header, files[start : start + _FILES_A_STEP])
+    dicom, skipped, damaged = group(headers)
+    failed += [LeftOut((name,), f"{name}: {reason}") for name, reason in unreadable.items()]
+    series = (*dicom, *(volume for volume in volumes if isinstance(volume, Series)))
+    skipped += [volume for volume in volumes if isinstance(volume, LeftOut)]
+    return Export(Path(root), isinstance(listed, list), series, tuple(skipped), tuple(damaged + failed))

@@ -7,7 +7,6 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO, NamedTuple
@@ -73,31 +72,22 @@ class Location(NamedTuple):
         return _archive(self.path, self.modified_ns, os.getpid()).open(self.member)  # type: ignore[return-value]
 
 
-@dataclass(frozen=True)
-class Listing:
-    files: list[Location]
-    unreadable: dict[str, str]
-    """The reason, by name."""
-    is_tree: bool
-
-
-def list_files(root: Path) -> Listing:
-    """Everything under `root`, by name."""
+def list_files(root: Path, unreadable: dict[str, str]) -> list[Location] | Location:
+    """Everything under `root` by name, or `root` itself if it is one image. `unreadable` gets reasons by name."""
     if not root.exists():
         raise UsageError(f"there is no file or folder {root}")
-    unreadable: dict[str, str] = {}
     if root.is_dir():
-        return Listing(sorted(_walk(str(root.absolute()), "", frozenset(), unreadable)), unreadable, is_tree=True)
+        return sorted(_walk(str(root.absolute()), "", frozenset(), unreadable))
     if not root.is_file():
         raise UsageError(f"{root} is neither a file nor a folder")
     try:
         if _is_zip(root):
-            return Listing(sorted(_members(root.absolute(), unreadable)), unreadable, is_tree=True)
+            return sorted(_members(root.absolute(), unreadable))
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise LdctkitError(f"{root} is a damaged zip archive ({error}); copy it again") from error
     except OSError as error:
         raise LdctkitError(f"cannot read {root}: {error.strerror}") from error
-    return Listing([Location.of(root, root.name)], unreadable, is_tree=False)
+    return Location.of(root, root.name)
 
 
 def _walk(folder: str, prefix: str, ancestors: frozenset[str], unreadable: dict[str, str]) -> Iterator[Location]:

@@ -5,7 +5,6 @@ Series are matched by source reference, else by relative folder; slices by sourc
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 
@@ -26,7 +25,7 @@ _OTHER_ORIENTATION = "their orientations differ; converters may flip an image, s
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class ExportStack:
     """One stack of an export."""
 
     export: Export
@@ -38,52 +37,49 @@ class Member:
 
     @property
     def path(self) -> Path:
-        return self.export.root / self.folder if self.export.is_tree else self.export.root
-
-    @cached_property
-    def folder(self) -> str:
-        return self.series.folder
+        return self.export.root / self.series.folder if self.export.is_tree else self.export.root
 
 
-def members(export: Export) -> list[Member]:
-    return [Member(export, series, stack) for series in export.sound_series() for stack in series.stacks]
+def stacks_in(export: Export) -> list[ExportStack]:
+    return [ExportStack(export, series, stack) for series in export.sound_series() for stack in series.stacks]
 
 
-def pair_stacks(first: Export, second: Export) -> list[tuple[Stack, Stack]]:
-    """Each stack of `first` with its partner from `second`, whose slices are put in the same order."""
-    return [(one.stack, aligned(other, one)) for one, other in match_members(members(first), members(second)).items()]
-
-
-def match_members(first: Sequence[Member], second: Sequence[Member]) -> dict[Member, Member]:
+def match_stacks(first: Sequence[ExportStack], second: Sequence[ExportStack]) -> dict[ExportStack, ExportStack]:
     """A different partner in `second` for each of `first`. A mismatch or an ambiguity is an error that names it."""
     holders: dict[tuple[_Key, str], set[int]] = {}
-    for place, member in enumerate(second):
+    for place, entry in enumerate(second):
         for key in (_own, _source):
-            for name in filter(None, map(key, member.stack.geometry.slices)):
+            for name in filter(None, map(key, entry.stack.geometry.slices)):
                 holders.setdefault((key, name), set()).add(place)
-    one_series_each = all(len({id(member.series) for member in side}) == 1 for side in (first, second))
-    suitors: dict[Member, Member] = {}
-    for member in first:
-        related = [second[place] for place in _related(member, holders)]
-        beside = [other for other in related or second if one_series_each or other.folder == member.folder]
+    one_series_each = all(len({id(entry.series) for entry in side}) == 1 for side in (first, second))
+    matched: dict[ExportStack, ExportStack] = {}
+    for entry in first:
+        folder = entry.series.folder
+        related = [second[place] for place in _related(entry, holders)]
+        beside = [other for other in related or second if one_series_each or other.series.folder == folder]
         candidates = beside or related
         if not candidates:
             raise LdctkitError(
-                f"nothing in {second[0].export.root} matches {member}: no series there is its source or lies in the "
-                f"folder {member.folder}; give the two series' own folders, or lay both trees out alike"
+                f"nothing in {second[0].export.root} matches {entry}: no series there is its source or lies in the "
+                f"folder {folder}; give the two series' own folders, or lay both trees out alike"
             )
-        partner = _only_fit(member, candidates)
-        if suitors.setdefault(partner, member) is not member:
-            raise LdctkitError(f"both {suitors[partner]} and {member} match {partner}; give each in its own folder")
-    return {member: partner for partner, member in suitors.items()}
+        partner = _only_fit(entry, candidates)
+        if matched.setdefault(partner, entry) is not entry:
+            raise LdctkitError(f"both {matched[partner]} and {entry} match {partner}; give each in its own folder")
+    return {entry: partner for partner, entry in matched.items()}
 
 
-def aligned(member: Member, model: Member) -> Stack:
-    """The stack of `member`, with its slices in the order of their partners in `model`."""
+def aligned(entry: ExportStack, model: ExportStack) -> Stack:
+    """The stack of `entry`, with its slices in the order of their partners in `model`."""
     try:
-        return _Reordered(member.stack, match_slices(model.stack.geometry, member.stack.geometry))
+        return aligned_to(entry.stack, model.stack.geometry)
     except LdctkitError as error:
-        raise LdctkitError(f"{model} does not match {member}: {error}") from error
+        raise LdctkitError(f"{model} does not match {entry}: {error}") from error
+
+
+def aligned_to(stack: Stack, model: Geometry) -> Stack:
+    """The stack, with its slices in the order of their partners in `model`."""
+    return _Reordered(stack, match_slices(model, stack.geometry))
 
 
 def match_slices(first: Geometry, second: Geometry) -> tuple[int, ...]:
@@ -102,24 +98,24 @@ class _Reordered(Stack):
         return replace(self._stack.read([self._order[index] for index in indices]), indices=tuple(indices))
 
 
-def _related(member: Member, holders: dict[tuple[_Key, str], set[int]]) -> list[int]:
+def _related(entry: ExportStack, holders: dict[tuple[_Key, str], set[int]]) -> list[int]:
     for own_key, other_key in _RELATIONS:
-        names = filter(None, map(own_key, member.stack.geometry.slices))
+        names = filter(None, map(own_key, entry.stack.geometry.slices))
         if places := {place for name in names for place in holders.get((other_key, name), ())}:
             return sorted(places)
     return []
 
 
-def _only_fit(member: Member, candidates: Sequence[Member]) -> Member:
+def _only_fit(entry: ExportStack, candidates: Sequence[ExportStack]) -> ExportStack:
     fits, mismatches = [], []
     for candidate in candidates:
         try:
-            aligned(candidate, member)
+            aligned(candidate, entry)
             fits.append(candidate)
         except LdctkitError as error:
             mismatches.append(error)
     if len(fits) > 1:
-        raise LdctkitError(f"{member} matches both {fits[0]} and {fits[1]}; give a folder that holds only one of them")
+        raise LdctkitError(f"{entry} matches both {fits[0]} and {fits[1]}; give a folder that holds only one of them")
     if not fits:
         raise mismatches[0]
     return fits[0]

@@ -23,7 +23,7 @@ class Sampling:
 
 
 def sampling_of(geometry: Geometry) -> Sampling:
-    planes = [info for info in geometry.slices if info.time_index == 0]
+    planes = [geometry.slices[index] for index in geometry.grid.max(axis=0)]
     if len(planes) < 2:
         return Sampling(len(planes), None, (), 0, 0.0)
     steps = np.diff([info.position_mm for info in planes])

@@ -1,15 +1,17 @@
 """A series, whatever its file format: the unit that is planned, processed and published."""
 
 import hashlib
+import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
 from ldctkit.core.errors import LdctkitError
-from ldctkit.core.provenance import Derivation, digest
+from ldctkit.core.provenance import Provenance, digest
 from ldctkit.core.stack import Chunk, FloatArray, Stack
 from ldctkit.io.locations import Location
 
@@ -44,9 +46,9 @@ class OpenSeries(Protocol):
     def content_digest(self) -> str: ...
 
     def writer(
-        self, derivation: Derivation, options: WriteOptions, path_of: Callable[[Location], Path]
+        self, provenance: Provenance, options: WriteOptions, path_of: Callable[[Location], Path]
     ) -> AbstractContextManager[Store]:
-        """Every slice must be stored once. When the context ends, all files are on the disk."""
+        """Every slice must be stored once, in any order. When the context ends, all files are on the disk."""
 
 
 class Series(ABC):
@@ -59,16 +61,11 @@ class Series(ABC):
     """For telling patients apart only; empty where the format has none."""
     patient_name: str
     """For keeping it out of reports only."""
-    source_uid: str | None
-    """The series that ldctkit derived this one from."""
-    made_by: str | None
-    """`denoise` or `simulate`, if this is ldctkit's own output."""
+    provenance: Provenance | None
+    """How ldctkit made it, if it did."""
     source_key: str
     """Tells this series from any other patient's or study's, and outlasts changes to its files."""
-
-    @property
-    @abstractmethod
-    def files(self) -> tuple[Location, ...]: ...
+    files: tuple[Location, ...]
 
     @property
     @abstractmethod
@@ -89,10 +86,15 @@ class Series(ABC):
                 digests.append(hashlib.sha256(file.read()).digest())
         return digest(*sorted(digests))
 
-    @property
+    @cached_property
     def folder(self) -> str:
         """Where the series lies, relative to IN: the folder that holds its files, or a volume's own name."""
         return common_folder(tuple(file.name for file in self.files))
+
+    @property
+    def made_by(self) -> str | None:
+        """`denoise` or `simulate`, if this is ldctkit's own output."""
+        return self.provenance.kind if self.provenance else None
 
     @property
     def slice_count(self) -> int:
@@ -100,13 +102,7 @@ class Series(ABC):
 
 
 def common_folder(names: tuple[str, ...]) -> str:
-    folders = [folder.split("/") for folder in {name.rpartition("/")[0] for name in names}]
-    shared = []
-    for parts in zip(*folders, strict=False):
-        if len(set(parts)) > 1:
-            break
-        shared.append(parts[0])
-    return "/".join(shared) or "."
+    return posixpath.commonpath({posixpath.dirname(name).lstrip("/") for name in names}) or "."
 
 
 def place(root: Path, names: tuple[str, ...]) -> str:

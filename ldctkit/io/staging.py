@@ -3,20 +3,29 @@
 The system frees a lock when its process dies, so a staging folder whose lock is free is litter.
 """
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ldctkit.io.locations import STAGING_PREFIX
 
 _LOCK_SUFFIX = ".lock"
 
 
-class Staging:
-    def __init__(self, out: Path, folder: Path) -> None:
-        self.out = out
-        self.folder = folder
+def write_new_file(path: Path, parts: Iterable[bytes | memoryview]) -> None:
+    """It is on the disk for certain, so that a power cut cannot leave an empty file under a final name."""
+    with path.open("xb") as file:
+        file.writelines(parts)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+class Staging(NamedTuple):
+    out: Path
+    folder: Path
 
     def path_for(self, name: str) -> Path:
         path = self.folder / name

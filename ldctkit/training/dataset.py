@@ -11,7 +11,7 @@ from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress
 from ldctkit.core.stack import Stack
 from ldctkit.io.export import read_export
-from ldctkit.io.pairing import Member, aligned, match_members, members
+from ldctkit.io.pairing import ExportStack, aligned, match_stacks, stacks_in
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.safeguards import blur
 from ldctkit.physics.noise_estimation import estimate_noise
@@ -43,7 +43,7 @@ class Dataset:
 
 @dataclass(frozen=True, eq=False)
 class _Scan:
-    member: Member
+    member: ExportStack
     low_dose: Stack | None
 
     @property
@@ -82,15 +82,15 @@ def _scans(full_dose: Path, low: Path | None, progress: Progress) -> list[_Scan]
     if low is None:
         return [_Scan(member, None) for member in found]
     scans = [
-        _Scan(full, aligned(partner, full)) for full, partner in match_members(found, _usable(low, progress)).items()
+        _Scan(full, aligned(partner, full)) for full, partner in match_stacks(found, _usable(low, progress)).items()
     ]
     for scan in scans:
         _check_pair(scan)
     return scans
 
 
-def _usable(root: Path, progress: Progress) -> list[Member]:
-    found = [member for member in members(read_export(root, progress)) if member.series.made_by != "denoise"]
+def _usable(root: Path, progress: Progress) -> list[ExportStack]:
+    found = [member for member in stacks_in(read_export(root, progress)) if member.series.made_by != "denoise"]
     found = [member for member in found if member.stack.geometry.is_axial]
     if not (found := [member for member in found if min(member.stack.geometry.shape) >= MIN_SIDE]):
         raise LdctkitError(
@@ -123,7 +123,7 @@ def _check_pair(scan: _Scan) -> None:
 def _split(scans: Sequence[_Scan], random: np.random.Generator) -> tuple[list[TrainingSlice], str]:
     ways: dict[str, Callable[[_Scan], str]] = {
         "patient": lambda scan: scan.member.series.patient_id,
-        "top-level folder": lambda scan: scan.member.folder.partition("/")[0],
+        "top-level folder": lambda scan: scan.member.series.folder.partition("/")[0],
     }
     for unit, key in ways.items():
         names = list(dict.fromkeys(map(key, scans)))

@@ -14,12 +14,12 @@ import numpy as np
 from ldctkit.core.progress import silent
 from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.export import read_export
-from ldctkit.io.pairing import pair_stacks
 from ldctkit.methods.aide import SPEC
 from ldctkit.methods.denoising import Denoise
 from ldctkit.metrics.fidelity import mse, psnr, ssim
 from ldctkit.metrics.windows import SOFT_TISSUE
 from ldctkit.weights.model_file import load_model
+from tests.support.exports import pair_stacks
 
 
 def scores(pairs, operation):

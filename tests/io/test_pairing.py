@@ -9,7 +9,7 @@ import ldctkit
 from ldctkit.core.errors import LdctkitError
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.io.export import read_export
-from ldctkit.io.pairing import pair_stacks
+from tests.support.exports import pair_stacks
 from tests.support.methods import TOY
 
 

@@ -1,11 +1,11 @@
-"""An operation with a known result. Unlike a method, it passes through none of denoising's safeguards."""
+"""A transform with a known result. Unlike a method, it passes through none of denoising's safeguards."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ldctkit.batch.options import BatchOptions
-from ldctkit.core.transform import Record
+from ldctkit.core.transform import Description, Record
 
 
 def checker(shape, size_hu=10):
@@ -22,16 +22,13 @@ def add_checker(source, out, size_hu=10, **options):
 @dataclass(frozen=True)
 class AddChecker:
     size_hu: float
-    kind, label, device, record = "denoise", "checker", "cpu", Record()
+    kind, device, record = "denoise", "cpu", Record()
 
-    def settings(self):
-        return f"size={self.size_hu}"
+    def describe(self):
+        return Description("checker", {"size": self.size_hu})
 
     def prepare(self, stack, progress):
         return self
 
     def apply(self, chunk):
         return chunk.hu + checker(chunk.hu.shape, self.size_hu)
-
-    def finish(self):
-        return {}

@@ -12,6 +12,7 @@ import SimpleITK as sitk
 
 import ldctkit
 from ldctkit.io.dicom.synthetic import write_synthetic_series
+from ldctkit.io.pairing import aligned, match_stacks, stacks_in
 from tests.support.methods import TOY
 
 
@@ -39,6 +40,12 @@ def edit(path, **attributes):
 
 def denoise_with_toy(source, out, **options):
     return ldctkit.denoise(source, out, **{"method": TOY, "device": "cpu", **options})
+
+
+def pair_stacks(first, second):
+    """Each stack of one export with its partner from the other, whose slices are put in the same order."""
+    partners = match_stacks(stacks_in(first), stacks_in(second))
+    return [(one.stack, aligned(other, one)) for one, other in partners.items()]
 
 
 def statuses(results):

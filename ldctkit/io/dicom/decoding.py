@@ -1,56 +1,50 @@
 """Decode one file's stored values. Each compressed frame must match the header before memory is set aside for it.
 
-The JPEG family goes through imagecodecs, which releases the GIL: pydicom's plugins would stall the computing.
+Compressed frames go through imagecodecs, which releases the GIL: pydicom's plugins would stall the computing.
 """
 
 import io
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
+import imagecodecs
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import Dataset, uid
-from pydicom.encaps import encapsulate, generate_frames
-from pydicom.pixels import get_decoder
+from pydicom.encaps import generate_frames
 
 from ldctkit.core.errors import LdctkitError
-from ldctkit.io.dicom.header import ImageFile, PixelFormat
+from ldctkit.core.stack import FloatArray
+from ldctkit.io.dicom.header import FrameHeader, ImageFile, PixelFormat
 from ldctkit.io.dicom.parsing import UNDEFINED_LENGTH
+from ldctkit.io.padding import find_padding
 
 StoredArray = NDArray[np.integer]
+_COMPRESSED_SYNTAXES = (
+    uid.RLETransferSyntaxes + uid.JPEGTransferSyntaxes + uid.JPEGLSTransferSyntaxes + uid.JPEG2000TransferSyntaxes
+)
 _JPEG_END = b"\xff\xd9"
 
 
-@dataclass(frozen=True)
-class Decoded:
+class Decoded(NamedTuple):
     dataset: Dataset
     """Without its pixel data."""
     stored: StoredArray
     """(frames, rows, columns), in this machine's byte order."""
+    packed_padding: list[NDArray[np.uint8]]
+    """Of each frame, a bit a pixel."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.stored.nbytes
 
 
 def stored_type(pixels: PixelFormat) -> np.dtype:
     return np.dtype(f"{'i' if pixels.signed else 'u'}{pixels.bits_allocated // 8}")
 
 
-def frame_format(frame: StoredArray, pixels: PixelFormat) -> dict[str, Any]:
-    """One frame, as pydicom's codecs want it described."""
-    return {
-        "rows": frame.shape[0],
-        "columns": frame.shape[1],
-        "number_of_frames": 1,
-        "samples_per_pixel": 1,
-        "photometric_interpretation": "MONOCHROME2",
-        "bits_allocated": pixels.bits_allocated,
-        "bits_stored": pixels.bits_stored,
-        "pixel_representation": int(pixels.signed),
-    }
-
-
-def decode(image: ImageFile, content: bytes) -> Decoded:
-    dataset = pydicom.dcmread(io.BytesIO(content), force=True)
+def decode(image: ImageFile) -> Decoded:
+    dataset = pydicom.dcmread(io.BytesIO(image.location.read()), force=True)
     if "PixelData" not in dataset:
         raise LdctkitError("truncated: the pixel data stop short")
     element = dataset.get_item("PixelData")
@@ -64,60 +58,62 @@ def decode(image: ImageFile, content: bytes) -> Decoded:
         dtype = stored_type(image.pixels).newbyteorder("<" if dataset.original_encoding[1] else ">")
         stored = np.frombuffer(element.value, dtype, int(np.prod(shape))).reshape(shape).astype(dtype.newbyteorder("="))
     else:
-        stored = _decompress(element.value, syntax, image.pixels, shape)
+        stored = _decompress(element.value, syntax, stored_type(image.pixels), shape)
     if unused := image.pixels.bits_allocated - image.pixels.bits_stored:  # may hold overlays, or lack the sign
         stored <<= unused
         stored >>= unused
-    return Decoded(dataset, stored)
+    declared, masks = image.pixels.padding_value, []
+    for values, frame in zip(stored, image.frames, strict=True):
+        declared_hu = None if declared is None else declared * frame.slope + frame.intercept
+        masks.append(np.packbits(find_padding(to_hu(values, frame), declared_hu), axis=1))
+    return Decoded(dataset, stored, masks)
 
 
-def _decompress(data: bytes, syntax: uid.UID, pixels: PixelFormat, shape: tuple[int, int, int]) -> StoredArray:
-    decode_frame = _DECODERS.get(syntax)
-    if decode_frame is None:
+def to_hu(stored: StoredArray, frame: FrameHeader) -> FloatArray:
+    hu = stored.astype(np.float32)
+    if frame.slope != 1:
+        hu *= np.float32(frame.slope)
+    hu += np.float32(frame.intercept)
+    return hu
+
+
+def to_stored(hu: FloatArray, frame: FrameHeader, pixels: PixelFormat) -> StoredArray:
+    """Round, then clip to the range of BitsStored: past it, values wrap around when read."""
+    values = hu - np.float32(frame.intercept)
+    if frame.slope != 1:
+        values /= np.float32(frame.slope)
+    lowest = -(2 ** (pixels.bits_stored - 1)) if pixels.signed else 0
+    np.clip(np.rint(values, out=values), lowest, lowest + 2**pixels.bits_stored - 1, out=values)
+    return values.astype(stored_type(pixels))
+
+
+def _decompress(data: bytes, syntax: uid.UID, dtype: np.dtype, shape: tuple[int, int, int]) -> StoredArray:
+    if syntax not in _COMPRESSED_SYNTAXES:
         raise LdctkitError(f"its transfer syntax, {syntax.name}, is not supported; export it uncompressed")
     frames = list(generate_frames(data, number_of_frames=shape[0]))
     if len(frames) != shape[0]:
         raise LdctkitError(f"damaged: it claims {shape[0]} frames and holds {len(frames)}")
-    stored = np.empty(shape, stored_type(pixels))
+    stored = np.empty(shape, dtype)
     for frame, target in zip(frames, stored, strict=True):
-        if syntax != uid.RLELossless and _JPEG_END not in frame[-16:]:  # decoders make up what is missing
+        if syntax == uid.RLELossless:
+            target[:] = np.frombuffer(imagecodecs.dicomrle_decode(frame, dtype), dtype).reshape(shape[1:])
+        elif _JPEG_END not in frame[-16:]:  # decoders make up what is missing
             raise LdctkitError("truncated: the compressed pixel data stop short")
-        decode_frame(frame, pixels, target)
+        elif syntax in uid.JPEG2000TransferSyntaxes:
+            _decode_jpeg_2000(frame, target)
+        elif syntax in uid.JPEGLSTransferSyntaxes:  # these two refuse a frame of another size than `out`
+            imagecodecs.jpegls_decode(frame, out=target.view(f"u{dtype.itemsize}"))
+        else:  # despite its name, also for 12 bits and lossless JPEG
+            imagecodecs.jpeg8_decode(frame, out=target.view(f"u{dtype.itemsize}"))
     return stored
 
 
-def _decode_jpeg_ls(frame: bytes, pixels: PixelFormat, target: StoredArray) -> None:
-    from imagecodecs import jpegls_decode  # refuses a frame of another size than `out`
-
-    jpegls_decode(frame, out=target.view(f"u{target.itemsize}"))
-
-
-def _decode_jpeg(frame: bytes, pixels: PixelFormat, target: StoredArray) -> None:
-    from imagecodecs import jpeg8_decode  # despite its name, also for 12 bits and lossless JPEG
-
-    jpeg8_decode(frame, out=target.view(f"u{target.itemsize}"))
-
-
-def _decode_jpeg_2000(frame: bytes, pixels: PixelFormat, target: StoredArray) -> None:
-    from imagecodecs import jpeg2k_decode
+def _decode_jpeg_2000(frame: bytes, target: StoredArray) -> None:
     from openjpeg import get_parameters
 
     claimed = get_parameters(frame)
     if (claimed["rows"], claimed["columns"], claimed["samples_per_pixel"]) != (*target.shape, 1):
         raise LdctkitError("damaged: its compressed image has another size than its header says")
-    if int(claimed["precision"]) > pixels.bits_allocated:
+    if int(claimed["precision"]) > 8 * target.itemsize:
         raise LdctkitError("damaged: its compressed image has more bits than its header says")
-    np.copyto(target, jpeg2k_decode(frame), casting="unsafe")
-
-
-def _decode_rle(frame: bytes, pixels: PixelFormat, target: StoredArray) -> None:
-    options = frame_format(target, pixels)
-    target[:], _ = get_decoder(uid.RLELossless).as_array(encapsulate([frame]), decoding_plugin="pydicom", **options)
-
-
-_DECODERS: dict[str, Callable[[bytes, PixelFormat, StoredArray], None]] = {
-    uid.RLELossless: _decode_rle,
-    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, _decode_jpeg_ls),
-    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, _decode_jpeg_2000),
-    **dict.fromkeys(uid.JPEGTransferSyntaxes, _decode_jpeg),
-}
+    np.copyto(target, imagecodecs.jpeg2k_decode(frame), casting="unsafe")

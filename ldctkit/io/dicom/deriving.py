@@ -4,19 +4,19 @@ import io
 import struct
 from functools import lru_cache
 
+import imagecodecs
 from pydicom import Dataset, uid
-from pydicom.datadict import keyword_dict
+from pydicom.datadict import dictionary_VR, keyword_dict
+from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 from pydicom.filebase import DicomBytesIO
 from pydicom.filereader import read_dataset
 from pydicom.filewriter import write_file_meta_info
-from pydicom.pixels import get_encoder
 
-from ldctkit.core.provenance import Derivation
-from ldctkit.io.dicom.attributes import Attributes
-from ldctkit.io.dicom.conformance import empty_type_2_attributes, file_meta, uid_from
-from ldctkit.io.dicom.decoding import StoredArray, frame_format
-from ldctkit.io.dicom.header import ImageFile, PixelFormat
+from ldctkit.core.provenance import Provenance, digest
+from ldctkit.io.dicom.decoding import StoredArray
+from ldctkit.io.dicom.header import ImageFile
+from ldctkit.io.dicom.parsing import SEQUENCE_END, UNDEFINED_LENGTH, Attributes
 from ldctkit.io.dicom.transcoding import Encoded, Transcoder, encode_new
 from ldctkit.io.series import WriteOptions
 from ldctkit.version import __version__
@@ -28,9 +28,13 @@ _CODES = {
     "scanner": ("109101", "Acquisition Equipment"),
     "software": ("109102", "Processing Equipment"),
 }
-_SERIES_NUMBER_OFFSETS = {"denoise": 1000, "simulate": 2000}
 _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
-_MAX_LO, _MAX_ST = 64, 1024
+_MAX_LO = 64
+_COMMON_TYPE_2 = """
+    PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime ReferringPhysicianName StudyID
+    AccessionNumber SeriesNumber PositionReferenceIndicator"""
+_CLASSIC_TYPE_2 = " InstanceNumber SliceThickness KVP AcquisitionNumber PatientPosition"
+_ENHANCED_TYPE_2 = " AcquisitionContextSequence"
 
 
 def _tags(keywords: str) -> tuple[int, ...]:
@@ -51,14 +55,39 @@ _SERIES_INPUTS = sorted(
     )
 )
 _REPLACED = _DEVICE + _tags("GantryID SourceImageSequence DerivationCodeSequence")
+_JPEG_LS_FRAME = b"\xff\xf7\0\x0b"
 _PIXEL_DATA_TAG = b"\xe0\x7f\x10\0"
 
 
+def uid_from(*parts: str | bytes | memoryview) -> uid.UID:
+    """A UID under the 2.25 root: a version 8 UUID (RFC 9562) made from a hash of the parts."""
+    number = int(digest(*parts)[:32], 16)
+    number = number & ~(0xF << 76) & ~(0x3 << 62) | 0x8 << 76 | 0x2 << 62
+    return uid.UID(f"2.25.{number}")
+
+
+def file_meta(sop_class: str, sop_uid: str, syntax: uid.UID) -> FileMetaDataset:
+    meta = FileMetaDataset()
+    meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID = uid.UID(sop_class), uid.UID(sop_uid)
+    meta.TransferSyntaxUID = syntax
+    meta.ImplementationClassUID, meta.ImplementationVersionName = uid_from("ldctkit"), f"LDCTKIT_{__version__}"[:16]
+    return meta
+
+
+def empty_type_2_attributes(enhanced: bool) -> Dataset:
+    """These must be in an image, if only empty. Anonymisers delete them."""
+    attributes = Dataset()
+    for keyword in (_COMMON_TYPE_2 + (_ENHANCED_TYPE_2 if enhanced else _CLASSIC_TYPE_2)).split():
+        attributes.add_new(keyword, dictionary_VR(keyword), None)
+    return attributes
+
+
 class Deriver:
-    def __init__(self, derivation: Derivation, options: WriteOptions) -> None:
-        self.derivation = derivation
+    def __init__(self, provenance: Provenance, options: WriteOptions) -> None:
+        self.provenance = provenance
         self.options = options
-        self.series_uid = uid_from("series", derivation.digest)
+        self.series_uid = uid_from("series", provenance.digest)
+        self._series_attributes = lru_cache(maxsize=16)(self._make_series_attributes)
 
     def derive(self, image: ImageFile, source: Dataset, stored: StoredArray) -> list[bytes | memoryview]:
         """The parts of the new file."""
@@ -82,7 +111,7 @@ class Deriver:
         elements = {
             **_missing_attributes(image.enhanced, keyword_dict["PatientOrientationCodeSequence"] in elements),
             **elements,
-            **_series_attributes(series_inputs, self.derivation, self.series_uid, image.enhanced, bool(image.stamp)),
+            **self._series_attributes(series_inputs, image.enhanced, bool(image.provenance)),
             **encode_new(own),
         }
 
@@ -91,7 +120,7 @@ class Deriver:
         write_file_meta_info(meta, file_meta(sop_class, sop_uid, syntax))
         before = b"".join(elements[tag] for tag in sorted(elements) if tag < keyword_dict["PixelData"])
         after = b"".join(elements[tag] for tag in sorted(elements) if tag > keyword_dict["PixelData"])
-        pixel_data = _compressed(stored, image.pixels) if self.options.compress else _native(pixels)
+        pixel_data = _compressed(stored) if self.options.compress else _native(pixels)
         return [bytes(128) + b"DICM" + meta.getvalue() + before, *pixel_data, after]
 
     def _add_enhanced(
@@ -107,7 +136,7 @@ class Deriver:
         for number, group in enumerate(own.PerFrameFunctionalGroupsSequence, start=1):
             reference = _source_reference(sop_class, image.sop_uid)
             reference.ReferencedFrameNumber = number
-            codes = [_code(self.derivation.stamp.kind)]
+            codes = [_code(self.provenance.kind)]
             group.DerivationImageSequence = [_item(DerivationCodeSequence=codes, SourceImageSequence=[reference])]
         instance = _item(ReferencedSOPClassUID=sop_class, ReferencedSOPInstanceUID=image.sop_uid)
         series = _item(SeriesInstanceUID=image.key.series_uid, ReferencedSOPSequence=[instance])
@@ -117,41 +146,37 @@ class Deriver:
             if keyword in source:
                 setattr(own, keyword, uid_from(self.series_uid, Attributes.of(source).text(keyword)))
 
+    def _make_series_attributes(self, encoded_inputs: bytes, enhanced: bool, source_is_ours: bool) -> Encoded:
+        """The new attributes that are the same for all images with these `_SERIES_INPUTS`."""
+        inputs = read_dataset(io.BytesIO(encoded_inputs), is_implicit_VR=False, is_little_endian=True)
+        old, kind = Attributes.of(inputs), self.provenance.kind
+        kept = Transcoder(signed=False, keep_private=True).dataset(inputs)
 
-@lru_cache(maxsize=16)
-def _series_attributes(
-    encoded_inputs: bytes, derivation: Derivation, series_uid: str, enhanced: bool, source_is_ours: bool
-) -> Encoded:
-    """The new attributes that are the same for all images with these `_SERIES_INPUTS`."""
-    inputs = read_dataset(io.BytesIO(encoded_inputs), is_implicit_VR=False, is_little_endian=True)
-    old, kind = Attributes.of(inputs), derivation.stamp.kind
-    kept = Transcoder(signed=False, keep_private=True).dataset(inputs)
+        contributor = Dataset({tag: element for tag, element in kept.items() if tag in _INSTITUTION + _DEVICE})
+        contributor.set_original_encoding(False, True, "iso8859")
+        contributor.PurposeOfReferenceCodeSequence = [_code("software" if source_is_ours else "scanner")]
+        if not old.text("Manufacturer"):
+            contributor.Manufacturer = "unknown"
 
-    contributor = Dataset({tag: element for tag, element in kept.items() if tag in _INSTITUTION + _DEVICE})
-    contributor.set_original_encoding(False, True, "iso8859")
-    contributor.PurposeOfReferenceCodeSequence = [_code("software" if source_is_ours else "scanner")]
-    if not old.text("Manufacturer"):
-        contributor.Manufacturer = "unknown"
-
-    new = Dataset()
-    new.ContributingEquipmentSequence = [*(kept.get("ContributingEquipmentSequence") or []), contributor]
-    new.Manufacturer = new.ManufacturerModelName = "ldctkit"
-    new.SoftwareVersions, new.DeviceSerialNumber = __version__, "0"
-    new.SeriesInstanceUID = series_uid
-    new.SeriesNumber = abs(old.integer("SeriesNumber")) % 10**9 + _SERIES_NUMBER_OFFSETS[kind]
-    new.SeriesDescription = _series_description(old.free_text("SeriesDescription"), derivation.label)
-    new.DerivationDescription = _derivation_description(derivation)
-    new.DerivationCodeSequence = [_code(kind)]
-    related = _item(StudyInstanceUID=old.text("StudyInstanceUID"), SeriesInstanceUID=old.text("SeriesInstanceUID"))
-    related.PurposeOfReferenceCodeSequence = []
-    new.RelatedSeriesSequence = [related]
-    image_type = old.words("ImageType")
-    if enhanced:
-        new.ImageType, new.ContentQualification = _enhanced_type(image_type), "RESEARCH"
-    else:
-        is_multi_energy = old.text("MultienergyCTAcquisition") == "YES" or image_type[3:4] == ("VMI",)
-        new.ImageType = ["DERIVED", "SECONDARY", _third(image_type), *(image_type[3:4] if is_multi_energy else ())]
-    return encode_new(new, old.values("SpecificCharacterSet"))
+        new = Dataset()
+        new.ContributingEquipmentSequence = [*(kept.get("ContributingEquipmentSequence") or []), contributor]
+        new.Manufacturer = new.ManufacturerModelName = "ldctkit"
+        new.SoftwareVersions, new.DeviceSerialNumber = __version__, "0"
+        new.SeriesInstanceUID = self.series_uid
+        new.SeriesNumber = _series_number(old.integer("SeriesNumber"), self.provenance)
+        new.SeriesDescription = _series_description(old.free_text("SeriesDescription"), self.provenance.label)
+        new.DerivationDescription = str(self.provenance)
+        new.DerivationCodeSequence = [_code(kind)]
+        related = _item(StudyInstanceUID=old.text("StudyInstanceUID"), SeriesInstanceUID=old.text("SeriesInstanceUID"))
+        related.PurposeOfReferenceCodeSequence = []
+        new.RelatedSeriesSequence = [related]
+        image_type = old.words("ImageType")
+        if enhanced:
+            new.ImageType, new.ContentQualification = _enhanced_type(image_type), "RESEARCH"
+        else:
+            is_multi_energy = old.text("MultienergyCTAcquisition") == "YES" or image_type[3:4] == ("VMI",)
+            new.ImageType = ["DERIVED", "SECONDARY", _third(image_type), *(image_type[3:4] if is_multi_energy else ())]
+        return encode_new(new, old.values("SpecificCharacterSet"))
 
 
 @lru_cache
@@ -171,20 +196,16 @@ def _third(image_type: tuple[str, ...]) -> str:
 
 
 def _series_description(source: str, label: str) -> str:
-    ending = f" [{_ascii(label)[: _MAX_LO - 3]}]"
+    ending = f" [{label[: _MAX_LO - 3]}]"
     start = "".join(letter if letter.isprintable() and letter not in "\\\ufffd" else " " for letter in source)
     return (start.encode()[: _MAX_LO - len(ending)].decode(errors="ignore").rstrip() + ending).lstrip()
 
 
-def _derivation_description(derivation: Derivation) -> str:
-    records = dict.fromkeys(record for record in derivation.records if record)
-    text = _ascii("; ".join([f"ldctkit {__version__}, {derivation.label}: {derivation.settings}", *records]))
-    ending = f"; research use only; {derivation.stamp}"
-    return text[: _MAX_ST - len(ending)] + ending
-
-
-def _ascii(text: str) -> str:
-    return "".join(letter if " " <= letter <= "}" and letter != "\\" else "?" for letter in text)
+def _series_number(source: int, provenance: Provenance) -> int:
+    """Ends in the source's three digits. Those before them stand for the method and its settings."""
+    settings = [item for item in provenance.settings.items() if item[0] != "device"]
+    code = 100 + int(digest(repr((source, provenance.label, settings))), 16) % 99_900
+    return code * 1000 + abs(source) % 1000
 
 
 def _source_reference(sop_class: str, sop_uid: str) -> Dataset:
@@ -213,10 +234,9 @@ def _native(pixels: memoryview) -> list[bytes | memoryview]:
     return [_PIXEL_DATA_TAG + b"OW\0\0" + struct.pack("<I", len(pixels) + len(filler)), pixels, filler]
 
 
-def _compressed(stored: StoredArray, pixels: PixelFormat) -> list[bytes | memoryview]:
-    encoder = get_encoder(uid.JPEGLSLossless)
-    frames = [encoder.encode(frame, encoding_plugin="pyjpegls", **frame_format(frame, pixels)) for frame in stored]
-    attributes = Dataset()
-    attributes.add_new("PixelData", "OB", encapsulate(frames))
-    attributes["PixelData"].is_undefined_length = True
-    return [*encode_new(attributes).values()]
+def _compressed(stored: StoredArray) -> list[bytes | memoryview]:
+    frames = []
+    for frame in stored.view(f"u{stored.itemsize}"):
+        stream = bytes(imagecodecs.jpegls_encode(frame, out=2 * frame.nbytes + 1024))  # pure noise grows
+        frames.append(b"\xff\xd8" + stream[stream.index(_JPEG_LS_FRAME) :])  # DICOM has no SPIFF header before it
+    return [_PIXEL_DATA_TAG + b"OB\0\0" + struct.pack("<I", UNDEFINED_LENGTH), encapsulate(frames), SEQUENCE_END]

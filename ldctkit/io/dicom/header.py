@@ -7,25 +7,24 @@ from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
 from ldctkit.core.errors import LdctkitError
-from ldctkit.core.provenance import Stamp
+from ldctkit.core.provenance import Provenance, Stamp
 from ldctkit.core.stack import matrix_problem
-from ldctkit.io.dicom.attributes import Attributes
-from ldctkit.io.dicom.parsing import UNDEFINED_LENGTH, Parsed, parse
-from ldctkit.io.dicom.suitability import (
+from ldctkit.io.dicom.parsing import (
     CT_CLASSES,
     ENHANCED_CLASSES,
-    describe_class,
-    frame_problem,
-    image_problem,
-    is_known_class,
+    SEQUENCE_END,
+    UNDEFINED_LENGTH,
+    Attributes,
+    Parsed,
+    parse,
 )
+from ldctkit.io.dicom.suitability import describe_class, frame_problem, image_problem, is_known_class
 from ldctkit.io.locations import MAX_FILE_BYTES, Location
 from ldctkit.io.series import one_line
 
 _NOT_DICOM, _EMPTY = "not a DICOM file", "an empty file"
 _GREY = ("MONOCHROME1", "MONOCHROME2")
 _TIME = re.compile(r"([0-9]{2})(?::?([0-9]{2})(?::?([0-9]{2}(?:\.[0-9]+)?))?)?")  # old files have colons
-_SEQUENCE_END = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
 
 class SeriesKey(NamedTuple):
@@ -50,7 +49,7 @@ class PixelFormat(NamedTuple):
     padding_value: int | None
 
 
-class Frame(NamedTuple):
+class FrameHeader(NamedTuple):
     plane: Plane
     origin_mm: tuple[float, ...]
     thickness_mm: float | None
@@ -70,9 +69,8 @@ class ImageFile(NamedTuple):
     instance_number: int
     enhanced: bool
     pixels: PixelFormat
-    frames: tuple[Frame, ...]
-    stamp: Stamp | None
-    source_series_uid: str | None
+    frames: tuple[FrameHeader, ...]
+    provenance: Provenance | None
     patient_name: str
 
 
@@ -110,7 +108,7 @@ def read_header(location: Location) -> ImageFile | OtherFile:
                 raise _UnsuitableError(problem)
             if parsed.pixel_bytes is None:
                 raise LdctkitError("truncated or damaged: it has no pixel data")
-            result = _image_file(location, key, description, stamp, image)
+            result = _image_file(location, key, description, image)
             _check_pixel_length(file, result, parsed.pixel_offset, parsed.pixel_bytes)
             return result
     except _UnsuitableError as error:
@@ -136,10 +134,10 @@ def _check_class(parsed: Parsed) -> None:
 
 def _check_pixel_length(file: BinaryIO, image: ImageFile, offset: int | None, length: int) -> None:
     if length == UNDEFINED_LENGTH:
-        file.seek(-len(_SEQUENCE_END), os.SEEK_END)
-        if file.read() != _SEQUENCE_END:  # other attributes may follow the pixels
+        file.seek(-len(SEQUENCE_END), os.SEEK_END)
+        if file.read() != SEQUENCE_END:  # other attributes may follow the pixels
             file.seek(offset or 0)
-            if _SEQUENCE_END not in file.read():
+            if SEQUENCE_END not in file.read():
                 raise LdctkitError("truncated: the pixel data stop short")
         return
     if offset is not None and offset + length > image.location.size:
@@ -150,9 +148,7 @@ def _check_pixel_length(file: BinaryIO, image: ImageFile, offset: int | None, le
         raise LdctkitError(f"damaged: it has {length} bytes of pixel data where its header calls for {needed}")
 
 
-def _image_file(
-    location: Location, key: SeriesKey, description: str, stamp: Stamp | None, image: Attributes
-) -> ImageFile:
+def _image_file(location: Location, key: SeriesKey, description: str, image: Attributes) -> ImageFile:
     enhanced = image.text("SOPClassUID") in ENHANCED_CLASSES
     count = image.integer("NumberOfFrames") if enhanced else max(1, image.integer("NumberOfFrames"))
     shape = image.integer("Rows"), image.integer("Columns")
@@ -162,9 +158,9 @@ def _image_file(
         raise LdctkitError(problem)
     if enhanced:
         shared = image.item("SharedFunctionalGroupsSequence")
-        frames = tuple(_enhanced_frame(image, own, shared) for own in image.items("PerFrameFunctionalGroupsSequence"))
+        frames = tuple(_frame(image, own, shared) for own in image.items("PerFrameFunctionalGroupsSequence"))
     else:
-        frames = (_classic_frame(image),)
+        frames = (_frame(image),)
     if len(frames) != count:
         raise LdctkitError(f"damaged: it claims {count} frames and describes {len(frames)}")
     sop_uid = image.text("SOPInstanceUID")
@@ -179,8 +175,7 @@ def _image_file(
         enhanced,
         _pixel_format(image),
         frames,
-        stamp,
-        image.item("RelatedSeriesSequence").text("SeriesInstanceUID") if stamp else None,
+        Provenance.parse(image.text("DerivationDescription")),
         image.free_text("PatientName"),
     )
 
@@ -203,55 +198,37 @@ def _pixel_format(image: Attributes) -> PixelFormat:
     return PixelFormat(allocated, stored, representation == 1, value)
 
 
-def _classic_frame(image: Attributes) -> Frame:
-    if problem := frame_problem(image, image):
-        raise _UnsuitableError(problem)
-    moment = image.text("AcquisitionDateTime")
-    return Frame(
-        _plane(image, measures=image, orientation=image),
-        _required(image, "ImagePositionPatient", 3),
-        image.number("SliceThickness"),
-        *_rescale(image),
-        image.integer("TemporalPositionIdentifier"),
-        _seconds(image.text("AcquisitionDate") or moment[:8], image.text("AcquisitionTime") or moment[8:]),
-        image.integer("AcquisitionNumber"),
-        _source_identity(image),
-    )
+def _frame(image: Attributes, own: Attributes | None = None, shared: Attributes | None = None) -> FrameHeader:
+    """A frame of Enhanced CT has its own and the shared functional groups. A classic image has all at its top level."""
 
-
-def _enhanced_frame(image: Attributes, own: Attributes, shared: Attributes) -> Frame:
     def group(keyword: str) -> Attributes:
-        return own.item(keyword) or shared.item(keyword)
+        return image if own is None or shared is None else own.item(keyword) or shared.item(keyword)
 
     rescale = group("PixelValueTransformationSequence") or image  # where some converters leave it
-    measures = group("PixelMeasuresSequence")
     if problem := frame_problem(group("CTImageFrameTypeSequence"), rescale):
         raise _UnsuitableError(problem)
-    content = group("FrameContentSequence")
-    moment = content.text("FrameAcquisitionDateTime")
-    return Frame(
-        _plane(image, measures, group("PlaneOrientationSequence")),
+    measures, content = group("PixelMeasuresSequence"), group("FrameContentSequence")
+    moment = content.text("AcquisitionDateTime") or content.text("FrameAcquisitionDateTime")
+    plane = _plane(
+        image.text("FrameOfReferenceUID"),
+        (image.integer("Rows"), image.integer("Columns")),
+        _required(measures, "PixelSpacing", 2),
+        _required(group("PlaneOrientationSequence"), "ImageOrientationPatient", 6),
+    )
+    return FrameHeader(
+        plane,
         _required(group("PlanePositionSequence"), "ImagePositionPatient", 3),
         measures.number("SliceThickness"),
         *_rescale(rescale),
-        content.integer("TemporalPositionIndex"),
-        _seconds(moment[:8], moment[8:]),
-        content.integer("FrameAcquisitionNumber"),
+        content.integer("TemporalPositionIdentifier") or content.integer("TemporalPositionIndex"),
+        _seconds(content.text("AcquisitionDate") or moment[:8], content.text("AcquisitionTime") or moment[8:]),
+        content.integer("AcquisitionNumber") or content.integer("FrameAcquisitionNumber"),
         _source_identity(group("DerivationImageSequence")),
     )
 
 
-def _plane(image: Attributes, measures: Attributes, orientation: Attributes) -> Plane:
-    return _checked_plane(
-        image.text("FrameOfReferenceUID"),
-        (image.integer("Rows"), image.integer("Columns")),
-        _required(measures, "PixelSpacing", 2),
-        _required(orientation, "ImageOrientationPatient", 6),
-    )
-
-
 @lru_cache(maxsize=256)
-def _checked_plane(
+def _plane(
     frame_of_reference: str, shape: tuple[int, int], spacing_mm: tuple[float, ...], orientation: tuple[float, ...]
 ) -> Plane:
     if not all(0.001 <= step <= 1000 for step in spacing_mm):

@@ -1,19 +1,34 @@
-"""Have pydicom parse a file up to its pixel data, keeping only the attributes that sorting needs."""
+"""Parse a file up to its pixel data with pydicom, and give plain values of the attributes that sorting needs.
+
+pydicom's datasets and value classes cost more than the parsing: with them, a header takes three times as long.
+"""
 
 import io
+import math
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import BinaryIO, NamedTuple
+from functools import lru_cache
+from typing import Any, BinaryIO, NamedTuple
 
-from pydicom import uid
-from pydicom.datadict import keyword_dict
+from pydicom import DataElement, Dataset, uid
+from pydicom.charset import convert_encodings, default_encoding
+from pydicom.datadict import dictionary_VR, keyword_dict
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.filereader import data_element_generator, read_partial
+from pydicom.multival import MultiValue
+from pydicom.sequence import Sequence
+from pydicom.tag import BaseTag
 
 from ldctkit.core.errors import LdctkitError
-from ldctkit.io.dicom.attributes import Attributes
-from ldctkit.io.dicom.suitability import CT_CLASSES, is_known_class
 
-UNDEFINED_LENGTH = 0xFFFFFFFF
+ENHANCED_CLASSES = (uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
+CT_CLASSES = (uid.CTImageStorage, *ENHANCED_CLASSES)
+Element = DataElement | RawDataElement
+MAX_REMEMBERED_BYTES = 1024
+"""Of a value that is cached. Most repeat from file to file."""
+_ASCII_TYPES = {"DS": float, "IS": float, "UI": str, "CS": str, "DA": str, "TM": str, "DT": str}
+UNDEFINED_LENGTH, SEQUENCE_END = 0xFFFFFFFF, b"\xfe\xff\xdd\xe0\0\0\0\0"
 _USUAL_HEADER_BYTES = 2**15
 _MAX_INFLATED_BYTES = 2**30
 _PIXEL_DATA = keyword_dict["PixelData"]
@@ -22,13 +37,106 @@ _WANTED = [
     for keyword in """
     SOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID PatientID PatientName SeriesDescription
     ImageType BurnedInAnnotation VolumeBasedCalculationTechnique ModalityLUTSequence DerivationDescription
-    RelatedSeriesSequence SourceImageSequence AcquisitionDate AcquisitionTime AcquisitionDateTime AcquisitionNumber
+    SourceImageSequence AcquisitionDate AcquisitionTime AcquisitionDateTime AcquisitionNumber
     InstanceNumber TemporalPositionIdentifier FrameOfReferenceUID ImagePositionPatient ImageOrientationPatient
     PixelSpacing SliceThickness SamplesPerPixel PhotometricInterpretation Rows Columns NumberOfFrames BitsAllocated
     BitsStored HighBit PixelRepresentation PixelPaddingValue RescaleSlope RescaleIntercept RescaleType
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     """.split()  # noqa: SIM905
 ]
+
+
+class Attributes:
+    """A read-only view. An absent, empty or unintelligible value gives an empty answer."""
+
+    def __init__(self, elements: Iterable[Element] = ()) -> None:
+        self._elements = {int(element.tag): element for element in elements}
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Attributes":
+        return cls(dataset.values())
+
+    def __bool__(self) -> bool:
+        return bool(self._elements)
+
+    def values(self, keyword: str, character_set: tuple[str, ...] = ()) -> tuple[Any, ...]:
+        element = self._elements.get(keyword_dict[keyword])
+        if element is None:
+            return ()
+        if not isinstance(element, RawDataElement):
+            return _plain(element.value)
+        convert = _convert if element.length <= MAX_REMEMBERED_BYTES else _convert.__wrapped__
+        encoding = element.is_implicit_VR, element.is_little_endian, character_set
+        return convert(keyword, element.VR, element.value, *encoding)
+
+    def text(self, keyword: str) -> str:
+        """For codes and identifiers, which are ASCII."""
+        return "\\".join(map(str, self.values(keyword)))
+
+    def free_text(self, keyword: str) -> str:
+        """For names and descriptions at the top level, which follow the file's character set."""
+        return "\\".join(map(str, self.values(keyword, self.values("SpecificCharacterSet"))))
+
+    def words(self, keyword: str) -> tuple[str, ...]:
+        return tuple(self.text(keyword).upper().split("\\"))
+
+    def numbers(self, keyword: str) -> tuple[float, ...]:
+        values = self.values(keyword)
+        try:
+            return values if math.isfinite(sum(values)) else ()
+        except TypeError:
+            return ()
+
+    def number(self, keyword: str) -> float | None:
+        numbers = self.numbers(keyword)
+        return numbers[0] if numbers else None
+
+    def integer(self, keyword: str) -> int:
+        numbers = self.numbers(keyword)
+        return int(numbers[0]) if numbers else 0
+
+    def items(self, keyword: str) -> list["Attributes"]:
+        return [Attributes.of(item) for item in self.values(keyword) if isinstance(item, Dataset)]
+
+    def item(self, keyword: str) -> "Attributes":
+        items = self.items(keyword)
+        return items[0] if items else Attributes()
+
+
+def raw_element(tag: int, vr: str | None, value: bytes, implicit: bool = False, little: bool = True) -> RawDataElement:
+    return RawDataElement(
+        BaseTag(tag),
+        VR=vr,
+        length=len(value),
+        value=value,
+        value_tell=0,
+        is_implicit_VR=implicit,
+        is_little_endian=little,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _convert(
+    keyword: str, vr: str | None, value: bytes | None, implicit: bool, little: bool, character_set: tuple[str, ...]
+) -> tuple[Any, ...]:
+    if not value:
+        return ()
+    tag = keyword_dict[keyword]
+    try:
+        # Positions, UIDs and times differ in every file, and pydicom's classes for them take 20 times as long.
+        if kind := _ASCII_TYPES.get(vr or dictionary_VR(tag)):
+            return tuple([kind(part.strip(" \0")) for part in value.decode(default_encoding).split("\\")])
+        raw = raw_element(tag, vr, value, implicit, little)
+        return _plain(convert_raw_data_element(raw, encoding=convert_encodings(list(character_set))).value)
+    except Exception:  # whether the value is needed is for the caller to say
+        return ()
+
+
+def _plain(value: Any) -> tuple[Any, ...]:
+    if value is None or (isinstance(value, str) and not value):
+        return ()
+    values = value if isinstance(value, MultiValue | Sequence | list) else (value,)
+    return tuple(item.strip(" \0") if isinstance(item, str) else item for item in values)
 
 
 class Parsed(NamedTuple):
@@ -86,7 +194,7 @@ def _parse_part_10(file: BinaryIO, start: bytes) -> Parsed:
         return _parse_any(file, start)
     except Exception:
         announced = meta.text("MediaStorageSOPClassUID")
-        if announced in CT_CLASSES or not is_known_class(announced) or not meta.text("TransferSyntaxUID"):
+        if announced in CT_CLASSES or uid.UID(announced).type != "SOP Class" or not meta.text("TransferSyntaxUID"):
             raise
         return Parsed(Attributes(), meta, True, None, None)  # a damaged report must not fail the CT beside it
 

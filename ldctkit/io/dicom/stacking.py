@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ldctkit.core.geometry import SAME_POSITION_MM, Geometry, SliceInfo, Vector
-from ldctkit.io.dicom.header import Frame, ImageFile, Plane, frame_identity
+from ldctkit.io.dicom.header import FrameHeader, ImageFile, Plane, frame_identity
 
 
 class FrameRef(NamedTuple):
@@ -17,12 +16,11 @@ class FrameRef(NamedTuple):
     """From 0."""
 
     @property
-    def frame(self) -> Frame:
+    def frame(self) -> FrameHeader:
         return self.image.frames[self.number]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     geometry: Geometry
     refs: tuple[FrameRef, ...]
     """Where each of `geometry.slices` is stored."""
@@ -61,33 +59,60 @@ def _layout(plane: Plane, refs: list[FrameRef]) -> Layout:
     times = [ref.frame.time_s for ref in refs]
     start_s = min(time for time in times if time is not None) if None not in times else None
 
-    def acquisition_order(index: int) -> tuple[object, ...]:
+    def acquisition_order(index: int) -> tuple[float, ...]:
         image, frame = refs[index].image, refs[index].frame
-        time_s = 0 if start_s is None else frame.time_s
-        numbers = frame.acquisition_number, image.instance_number, image.sop_uid, refs[index].number
-        return frame.temporal_index, time_s, *numbers
+        time_s = 0 if start_s is None else (frame.time_s or 0) - start_s
+        return frame.temporal_index, time_s, frame.acquisition_number, image.instance_number
 
-    order = sorted(
-        (time_index, place_index, index)
-        for place_index, place in enumerate(places)
-        for time_index, index in enumerate(sorted(place, key=acquisition_order))
-    )
-    slices = tuple(_slice_info(refs[index], positions[index], time_index, start_s) for time_index, _, index in order)
-    geometry = Geometry(plane.shape, (plane.spacing_mm[0], plane.spacing_mm[1]), slices, row, column)
-    return Layout(geometry, tuple(refs[index] for *_, index in order))
+    for place in places:
+        place.sort(key=lambda index: (acquisition_order(index), refs[index].image.sop_uid, refs[index].number))
+    keys = [np.array([acquisition_order(index) for index in place]) for place in places]
+    slices, ordered = [], []
+    for time_index, _, index in sorted(
+        (time_index, plane_number, index)
+        for plane_number, columns in enumerate(_time_columns(keys))
+        for time_index, index in zip(columns, places[plane_number], strict=True)
+    ):
+        ref, frame = refs[index], refs[index].frame
+        info = SliceInfo(
+            identity=frame_identity(ref.image.sop_uid, ref.number + 1 if ref.image.enhanced else 0),
+            origin_mm=_vector(frame.origin_mm),
+            position_mm=positions[index],
+            thickness_mm=frame.thickness_mm if frame.thickness_mm and frame.thickness_mm > 0 else None,
+            time_index=time_index,
+            time_s=None if start_s is None else round(acquisition_order(index)[1], 4),
+            source_identity=frame.source_identity,
+        )
+        slices.append(info)
+        ordered.append(ref)
+    spacing_mm = plane.spacing_mm[0], plane.spacing_mm[1]
+    return Layout(Geometry(plane.shape, spacing_mm, tuple(slices), row, column), tuple(ordered))
 
 
-def _slice_info(ref: FrameRef, position_mm: float, time_index: int, start_s: float | None) -> SliceInfo:
-    frame = ref.frame
-    return SliceInfo(
-        identity=frame_identity(ref.image.sop_uid, ref.number + 1 if ref.image.enhanced else 0),
-        origin_mm=_vector(frame.origin_mm),
-        position_mm=position_mm,
-        thickness_mm=frame.thickness_mm if frame.thickness_mm and frame.thickness_mm > 0 else None,
-        time_index=time_index,
-        time_s=None if start_s is None or frame.time_s is None else round(frame.time_s - start_s, 4),
-        source_identity=frame.source_identity,
-    )
+def _time_columns(keys: list[np.ndarray]) -> list[list[int]]:
+    """The time point of each image. `keys` has (images, the attributes that order them) for each position."""
+    count = max(map(len, keys))
+    ranks = [list(range(len(own))) for own in keys]
+    whole = [number for number, own in enumerate(keys) if len(own) == count]
+    telling = np.flatnonzero(np.all(np.concatenate([np.diff(own, axis=0) for own in keys]) > 0, axis=0))
+    for attribute in telling if count > 1 else ():
+        labels, uses = np.unique(np.concatenate([own[:, attribute] for own in keys]), return_counts=True)
+        if uses.min() > len(keys) / 2:  # the positions share them, even if none has them all
+            return [np.searchsorted(labels, own[:, attribute]).tolist() for own in keys]
+    if len(whole) == len(keys) or not len(telling):
+        return ranks
+    from scipy.optimize import linear_sum_assignment
+
+    for number in set(range(len(keys))) - set(whole):
+        # A position that lacks images takes its columns from the two nearest whole ones, or from the line through them.
+        near = sorted(whole, key=lambda other: abs(other - number))[:2]
+        guesses = [keys[other][:, telling[0]] for other in near]
+        if len(near) == 2:
+            guesses.append(guesses[0] + (guesses[1] - guesses[0]) * (number - near[0]) / (near[1] - near[0]))
+        costs = [np.square(keys[number][:, telling[0], None] - guess) for guess in guesses]
+        best = min(costs, key=lambda cost: cost[linear_sum_assignment(cost)].sum())
+        ranks[number] = sorted(linear_sum_assignment(best)[1].tolist())
+    return ranks
 
 
 def _vector(values: tuple[float, ...]) -> Vector:

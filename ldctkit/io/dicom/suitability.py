@@ -5,10 +5,7 @@ from functools import lru_cache
 
 from pydicom import uid
 
-from ldctkit.io.dicom.attributes import Attributes
-
-ENHANCED_CLASSES = (uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
-CT_CLASSES = (uid.CTImageStorage, *ENHANCED_CLASSES)
+from ldctkit.io.dicom.parsing import Attributes
 
 _IMAGE_TYPES = {
     "a localizer": r"LOCALIZER|SCOUT|TOPOGRAM|SURVIEW",

@@ -12,7 +12,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from ldctkit.core.provenance import digest
 from ldctkit.io.arrays import ArrayStack
-from ldctkit.io.dicom.conformance import empty_type_2_attributes, file_meta, uid_from
+from ldctkit.io.dicom.deriving import empty_type_2_attributes, file_meta, uid_from
 
 _START = datetime(2000, 1, 1, 12)
 

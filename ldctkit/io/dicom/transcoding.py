@@ -3,8 +3,8 @@
 Text keeps its bytes, so names and illegal identifiers survive exactly, and no value can raise on access.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from pydicom import DataElement, Dataset
@@ -16,7 +16,7 @@ from pydicom.filewriter import write_data_element
 from pydicom.tag import BaseTag
 from pydicom.valuerep import STANDARD_VR, STR_VR
 
-from ldctkit.io.dicom.attributes import MAX_REMEMBERED_BYTES, Element
+from ldctkit.io.dicom.parsing import MAX_REMEMBERED_BYTES, Element, raw_element
 
 Encoded = dict[int, bytes]
 """Whole elements by tag."""
@@ -38,8 +38,7 @@ _WORD_BYTES = {
 }
 
 
-@dataclass(frozen=True)
-class Transcoder:
+class Transcoder(NamedTuple):
     signed: bool
     """Decides the VR of values that follow the pixels'."""
     keep_private: bool
@@ -48,7 +47,8 @@ class Transcoder:
         encoded = {}
         for tag, element in source.items():
             if isinstance(element, RawDataElement) and element.length <= MAX_REMEMBERED_BYTES:
-                content = _encode_raw(self.signed, self.keep_private, int(tag), *element[1:4], *element[5:7])
+                encoding = element.is_implicit_VR, element.is_little_endian
+                content = _encode_raw(self, int(tag), element.VR, element.value or b"", *encoding)
             else:
                 content = _encode_element(self.element(element))
             if content:
@@ -91,7 +91,7 @@ class Transcoder:
             value = np.frombuffer(value, f"u{word}").byteswap().tobytes()
         if len(value) % 2:
             value += b" " if vr in STR_VR and vr != "UI" else b"\0"
-        return RawDataElement(source.tag, vr, len(value), value, 0, False, True)
+        return raw_element(source.tag, vr, value)
 
     def _standard_vr(self, tag: BaseTag) -> str:
         if tag.is_private or not (dictionary_has_tag(tag) or repeater_has_tag(tag)):
@@ -108,11 +108,8 @@ def encode_new(attributes: Dataset, character_set: tuple[str, ...] = ()) -> Enco
 
 
 @lru_cache(maxsize=4096)
-def _encode_raw(
-    signed: bool, keep_private: bool, tag: int, vr: str | None, length: int, value: bytes, implicit: bool, little: bool
-) -> bytes:
-    source = RawDataElement(BaseTag(tag), vr, length, value, 0, implicit, little)
-    return _encode_element(Transcoder(signed, keep_private).element(source))
+def _encode_raw(transcoder: Transcoder, tag: int, vr: str | None, value: bytes, implicit: bool, little: bool) -> bytes:
+    return _encode_element(transcoder.element(raw_element(tag, vr, value, implicit, little)))
 
 
 def _encode_element(element: Element | None, character_set: tuple[str, ...] = ()) -> bytes:

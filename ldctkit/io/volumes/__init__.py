@@ -1,1 +1,1 @@
-"""NIfTI, NRRD and MetaImage, through SimpleITK. Each file is one series, held in memory whole."""
+"""Files that hold a whole volume. Each is one series, and is held in memory whole."""

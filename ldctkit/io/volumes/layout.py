@@ -1,35 +1,32 @@
-"""Write volumes that lie on a stack's grid, slice by slice. nibabel, unlike ITK, can state a tilted gantry's shear."""
+"""Write volumes that lie on a stack's grid, slice by slice."""
 
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import nibabel
 import numpy as np
 from numpy.typing import NDArray
 
 from ldctkit.core.stack import FloatArray, Stack
-from ldctkit.io.durable import write_new_file
+from ldctkit.io.staging import write_new_file
+from ldctkit.io.volumes.header import VolumeHeader
+from ldctkit.io.volumes.nifti import new_fields
 from ldctkit.io.volumes.series import VolumeStack
 
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _GZIP = 16 + zlib.MAX_WBITS
 _MAX_MISPLACED = 0.05  # of a step; positions are rounded
 
 
 @dataclass(frozen=True)
 class VolumeLayout:
-    shape: tuple[int, ...]
-    """Columns, rows, slices, and time points if there are several."""
+    header: VolumeHeader
     places: list[int]
     """Where each slice of the stack stands in the volume."""
     origins_mm: NDArray[np.float64]
     """Of each slice of the volume, in patient coordinates (LPS)."""
-    axes_mm: NDArray[np.float64]
-    """From one voxel to the next, with a column for each axis."""
     is_even: bool
-    """Whether `axes_mm` puts every slice where it lies. If not, the volume only holds them in order."""
+    """Whether the header puts every slice where it lies. If not, the volume only holds them in order."""
 
     @classmethod
     def of(cls, stack: Stack) -> "VolumeLayout":
@@ -46,22 +43,10 @@ class VolumeLayout:
         is_even = np.linalg.norm(origins - even, axis=1).max() <= _MAX_MISPLACED * np.linalg.norm(step)
         (rows, columns), (row_mm, column_mm) = geometry.shape, geometry.spacing_mm
         axes = np.multiply(geometry.row_direction, column_mm), np.multiply(geometry.column_direction, row_mm), step
-        shape = (columns, rows, len(stack) // times, times)
-        return cls(shape if times > 1 else shape[:3], places, origins, np.transpose(axes), bool(is_even))
-
-    def header(self, description: str) -> nibabel.Nifti1Header:
-        header = nibabel.Nifti1Header()
-        header.set_data_shape(self.shape)
-        header.set_data_dtype(np.float32)
-        header.set_xyzt_units("mm")
-        header["descrip"] = description
-        affine = np.eye(4)
-        affine[:3] = np.column_stack([self.axes_mm, self.origins_mm[0]])
-        header.set_sform(_LPS_TO_RAS @ affine, "scanner")
-        normal = np.cross(affine[:3, 0], affine[:3, 1])
-        affine[:3, 2] = normal * (normal @ affine[:3, 2]) / (normal @ normal)  # a qform cannot be sheared
-        header.set_qform(_LPS_TO_RAS @ affine, "scanner")
-        return header
+        size = (columns, rows, len(stack) // times, times)
+        affine = np.vstack([np.column_stack([*axes, origins[0]]), [0, 0, 0, 1]])
+        header = VolumeHeader(size if times > 1 else size[:3], np.dtype(np.float32), affine)
+        return cls(header, places, origins, bool(is_even))
 
 
 class VolumeWriter:
@@ -69,8 +54,10 @@ class VolumeWriter:
 
     def __init__(self, path: Path, layout: VolumeLayout, description: str) -> None:
         self._path, self._uncompressed, self._places = path, path.with_suffix(""), layout.places
+        fields = new_fields(layout.header)
+        fields["descrip"] = description
         with self._uncompressed.open("wb") as file:
-            layout.header(description).write_to(file)
+            fields.write_to(file)
             self._start = file.tell()
 
     def write(self, index: int, values: FloatArray) -> None:

@@ -23,7 +23,7 @@ def derive(tmp_path):
 def test_it_says_what_it_is_and_where_it_came_from(derive, tmp_path):
     old, new = derive(Manufacturer="Maker", DeviceSerialNumber="77", StationName="CT1")
     assert new.ImageType == ["DERIVED", "SECONDARY", "AXIAL"]
-    assert (new.SeriesDescription, new.SeriesNumber) == ("Abdomen [denoised toy]", 1001)
+    assert (new.SeriesDescription, new.SeriesNumber % 1000) == ("Abdomen [denoised toy]", 1)
     assert "method=toy strength=1" in new.DerivationDescription
     assert "toy record" in new.DerivationDescription
     assert new.DerivationCodeSequence[0].CodeValue == "113087"
@@ -128,3 +128,13 @@ def test_deriving_twice_keeps_the_scanner_on_record(derive, tmp_path):
     second = pydicom.dcmread(tmp_path / "twice")
     assert [device.Manufacturer for device in second.ContributingEquipmentSequence] == ["Maker", "ldctkit"]
     assert [source.ReferencedSOPInstanceUID for source in second.SourceImageSequence] == [first.SOPInstanceUID]
+
+
+def test_each_method_and_setting_has_its_own_series_number(tmp_path):
+    small_series(tmp_path / "in", 1)
+    numbers = []
+    for run, options in enumerate([{}, {}, {"strength": 0.5}, {"effect": "checker"}, {"seed": 1}]):
+        denoise_with_toy(tmp_path / "in", tmp_path / str(run), **options)
+        numbers.append(pydicom.dcmread(tmp_path / f"{run}/0001.dcm").SeriesNumber)
+    assert numbers[0] == numbers[1]
+    assert len({1, *numbers}) == 5

@@ -71,3 +71,41 @@ def test_time_runs_on_past_midnight(tmp_path):
     edit(early, ImagePositionPatient=[0, 0, 0], AcquisitionDate="20000101", AcquisitionTime="235959")
     assert orders(tmp_path) == [[1, 0]]
     assert [info.time_s for info in read_export(tmp_path).series[0].stacks[0].geometry.slices] == [0, 2]
+
+
+TIME_ATTRIBUTES = {
+    "temporal index": lambda time, z: {"TemporalPositionIdentifier": time + 1},
+    "acquisition number": lambda time, z: {"AcquisitionNumber": 5 + 2 * time},
+    "one time for a frame": lambda time, z: {"AcquisitionTime": f"1200{10 * time:02}"},
+    "helical times": lambda time, z: {"AcquisitionTime": f"1200{10 * time + 0.7 * z:06.3f}"},
+    "instances by time": lambda time, z: {"InstanceNumber": 1 + 5 * time + z},
+    "instances by position": lambda time, z: {"InstanceNumber": 1 + 4 * z + time},
+}
+
+
+def grid_as_read(folder, missing, attributes_of):
+    """Four time points at five positions, each image holding 10 * time + z; -1 where the grid has a gap."""
+    values = 10 * np.arange(4)[:, None] + np.arange(5)
+    paths = write_synthetic_series(folder, values[..., None, None] * np.ones((16, 16)))
+    for (time, z), path in zip(np.ndindex(4, 5), paths, strict=True):
+        edit(path, **{"AcquisitionNumber": 1, "InstanceNumber": 1, **attributes_of(time, z)})
+        if (time, z) in missing:
+            path.unlink()
+            values[time, z] = -1
+    (stack,) = read_export(folder).series[0].stacks
+    return np.append(stack.read().hu[:, 0, 0], -1)[stack.geometry.grid], values
+
+
+@pytest.mark.parametrize("told_by", TIME_ATTRIBUTES)
+def test_a_missing_image_shifts_no_time_point(tmp_path, told_by):
+    np.testing.assert_array_equal(*grid_as_read(tmp_path, {(0, 0), (1, 2), (2, 2)}, TIME_ATTRIBUTES[told_by]))
+
+
+def test_time_points_stay_in_place_where_every_position_lacks_one(tmp_path):
+    missing = {(z % 4, z) for z in range(5)}
+    np.testing.assert_array_equal(*grid_as_read(tmp_path, missing, TIME_ATTRIBUTES["acquisition number"]))
+
+
+def test_slabs_that_are_scanned_in_turn_share_their_time_points(tmp_path):
+    read, expected = grid_as_read(tmp_path, {(1, 4)}, lambda time, z: {"AcquisitionNumber": 2 * time + (z > 2)})
+    np.testing.assert_array_equal(read, expected)

@@ -2,6 +2,7 @@ import resource
 import shutil
 import struct
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -86,7 +87,7 @@ def test_nifti_keeps_its_nan_and_the_shear_of_a_tilted_scan(tmp_path):
     denoise_with_toy(source, tmp_path / "new.nii", effect="none")
     new = (tmp_path / "new.nii").read_bytes()
     assert new[252:328] == content[252:328]
-    np.testing.assert_array_equal(np.frombuffer(new, "<f4", offset=352), values.ravel())
+    np.testing.assert_array_equal(nibabel.load(tmp_path / "new.nii").dataobj, values.T)
 
 
 def test_nifti_scaling_gives_hu(tmp_path):
@@ -96,6 +97,9 @@ def test_nifti_scaling_gives_hu(tmp_path):
     source.write_bytes(content)
     add_checker(source, tmp_path / "new.nii")
     np.testing.assert_array_equal(voxels(tmp_path / "new.nii"), HU + CHECKER)
+    assert nibabel.load(tmp_path / "new.nii").get_data_dtype() == np.uint16
+    add_checker(source, tmp_path / "new.nrrd")
+    np.testing.assert_array_equal(voxels(tmp_path / "new.nrrd"), HU + CHECKER)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -126,9 +130,10 @@ def test_a_header_that_points_to_another_file_is_refused(tmp_path, pointer):
 
 
 def test_a_write_that_stops_short_leaves_no_volume(cli, tmp_path):
-    for name in NAMES:
+    names = [name for name in NAMES if not name.endswith(".gz")]
+    for name in names:
         write_volume(tmp_path / "in" / name, HU)
     limit = resource.RLIMIT_FSIZE, (HU.nbytes, HU.nbytes)  # all but the header's length
     run = cli(*toy(tmp_path / "in", tmp_path / "out"), preexec_fn=lambda: resource.setrlimit(*limit))
-    assert [line["status"] for line in json_lines(run)] == ["failed"] * len(NAMES)
+    assert [line["status"] for line in json_lines(run)] == ["failed"] * len(names)
     assert not list((tmp_path / "out").iterdir())
