@@ -16,7 +16,7 @@ from pydicom.filewriter import write_file_meta_info
 from ldctkit.core.provenance import Provenance, digest
 from ldctkit.io.dicom.decoding import StoredArray
 from ldctkit.io.dicom.header import ImageFile
-from ldctkit.io.dicom.parsing import SEQUENCE_END, UNDEFINED_LENGTH, Attributes
+from ldctkit.io.dicom.parsing import SEQUENCE_END, UNDEFINED_LENGTH, Attributes, tags_of
 from ldctkit.io.dicom.transcoding import Encoded, Transcoder, encode_new
 from ldctkit.io.series import WriteOptions
 from ldctkit.version import __version__
@@ -35,26 +35,20 @@ _COMMON_TYPE_2 = """
     AccessionNumber SeriesNumber PositionReferenceIndicator"""
 _CLASSIC_TYPE_2 = " InstanceNumber SliceThickness KVP AcquisitionNumber PatientPosition"
 _ENHANCED_TYPE_2 = " AcquisitionContextSequence"
-
-
-def _tags(keywords: str) -> tuple[int, ...]:
-    return tuple(keyword_dict[keyword] for keyword in keywords.split())
-
-
-_INSTITUTION = _tags("InstitutionName InstitutionAddress InstitutionalDepartmentName")
-_DEVICE = _tags(
+_INSTITUTION = tags_of("InstitutionName InstitutionAddress InstitutionalDepartmentName")
+_DEVICE = tags_of(
     """Manufacturer ManufacturerModelName StationName DeviceSerialNumber DeviceUID SoftwareVersions UDISequence
     SpatialResolution DateOfLastCalibration TimeOfLastCalibration"""
 )
 _SERIES_INPUTS = sorted(
     _INSTITUTION
     + _DEVICE
-    + _tags(
+    + tags_of(
         """SpecificCharacterSet ImageType SeriesDescription SeriesNumber StudyInstanceUID SeriesInstanceUID
         ContributingEquipmentSequence MultienergyCTAcquisition"""
     )
 )
-_REPLACED = _DEVICE + _tags("GantryID SourceImageSequence DerivationCodeSequence")
+_REPLACED = _DEVICE + tags_of("GantryID SourceImageSequence DerivationCodeSequence")
 _JPEG_LS_FRAME = b"\xff\xf7\0\x0b"
 _PIXEL_DATA_TAG = b"\xe0\x7f\x10\0"
 

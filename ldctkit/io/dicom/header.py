@@ -4,9 +4,10 @@ import os
 import re
 from datetime import date
 from functools import lru_cache
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from ldctkit.core.errors import LdctkitError
+from ldctkit.core.geometry import Vector
 from ldctkit.core.provenance import Provenance, Stamp
 from ldctkit.core.stack import matrix_problem
 from ldctkit.io.dicom.parsing import (
@@ -38,8 +39,8 @@ class SeriesKey(NamedTuple):
 class Plane(NamedTuple):
     frame_of_reference: str
     shape: tuple[int, int]
-    spacing_mm: tuple[float, ...]
-    orientation: tuple[float, ...]
+    spacing_mm: tuple[float, float]
+    orientation: tuple[float, float, float, float, float, float]
 
 
 class PixelFormat(NamedTuple):
@@ -51,7 +52,7 @@ class PixelFormat(NamedTuple):
 
 class FrameHeader(NamedTuple):
     plane: Plane
-    origin_mm: tuple[float, ...]
+    origin_mm: Vector
     thickness_mm: float | None
     slope: float
     intercept: float
@@ -228,9 +229,7 @@ def _frame(image: Attributes, own: Attributes | None = None, shared: Attributes 
 
 
 @lru_cache(maxsize=256)
-def _plane(
-    frame_of_reference: str, shape: tuple[int, int], spacing_mm: tuple[float, ...], orientation: tuple[float, ...]
-) -> Plane:
+def _plane(frame_of_reference: str, shape: tuple[int, int], spacing_mm: Any, orientation: Any) -> Plane:
     if not all(0.001 <= step <= 1000 for step in spacing_mm):
         raise LdctkitError(f"its PixelSpacing of {spacing_mm[0]:g} x {spacing_mm[1]:g} mm is impossible")
     row, column = orientation[:3], orientation[3:]
@@ -247,7 +246,7 @@ def _rescale(attributes: Attributes) -> tuple[float, float]:
     return slope, intercept
 
 
-def _required(attributes: Attributes, keyword: str, count: int) -> tuple[float, ...]:
+def _required(attributes: Attributes, keyword: str, count: int) -> Any:
     numbers = attributes.numbers(keyword)
     if len(numbers) != count or max(map(abs, numbers)) > 1e9:
         raise LdctkitError(f"its {keyword} is missing or malformed")

@@ -32,9 +32,13 @@ UNDEFINED_LENGTH, SEQUENCE_END = 0xFFFFFFFF, b"\xfe\xff\xdd\xe0\0\0\0\0"
 _USUAL_HEADER_BYTES = 2**15
 _MAX_INFLATED_BYTES = 2**30
 _PIXEL_DATA = keyword_dict["PixelData"]
-_WANTED = [
-    keyword_dict[keyword]
-    for keyword in """
+
+
+def tags_of(keywords: str) -> list[int]:
+    return [keyword_dict[keyword] for keyword in keywords.split()]
+
+
+_WANTED = tags_of("""
     SOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID PatientID PatientName SeriesDescription
     ImageType BurnedInAnnotation VolumeBasedCalculationTechnique ModalityLUTSequence DerivationDescription
     SourceImageSequence AcquisitionDate AcquisitionTime AcquisitionDateTime AcquisitionNumber
@@ -42,8 +46,7 @@ _WANTED = [
     PixelSpacing SliceThickness SamplesPerPixel PhotometricInterpretation Rows Columns NumberOfFrames BitsAllocated
     BitsStored HighBit PixelRepresentation PixelPaddingValue RescaleSlope RescaleIntercept RescaleType
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
-    """.split()  # noqa: SIM905
-]
+    """)
 
 
 class Attributes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ldctkit.core.geometry import SAME_POSITION_MM, Geometry, SliceInfo, Vector
+from ldctkit.core.geometry import SAME_POSITION_MM, Geometry, SliceInfo
 from ldctkit.io.dicom.header import FrameHeader, ImageFile, Plane, frame_identity
 
 
@@ -48,7 +48,7 @@ def _differ_by_rounding(first: Plane, second: Plane) -> bool:
 
 
 def _layout(plane: Plane, refs: list[FrameRef]) -> Layout:
-    row, column = _vector(plane.orientation[:3]), _vector(plane.orientation[3:])
+    row, column = plane.orientation[:3], plane.orientation[3:]
     normal = np.cross(row, column)
     positions = (np.array([ref.frame.origin_mm for ref in refs]) @ (normal / np.linalg.norm(normal))).tolist()
     places: list[list[int]] = []
@@ -76,7 +76,7 @@ def _layout(plane: Plane, refs: list[FrameRef]) -> Layout:
         ref, frame = refs[index], refs[index].frame
         info = SliceInfo(
             identity=frame_identity(ref.image.sop_uid, ref.number + 1 if ref.image.enhanced else 0),
-            origin_mm=_vector(frame.origin_mm),
+            origin_mm=frame.origin_mm,
             position_mm=positions[index],
             thickness_mm=frame.thickness_mm if frame.thickness_mm and frame.thickness_mm > 0 else None,
             time_index=time_index,
@@ -85,8 +85,7 @@ def _layout(plane: Plane, refs: list[FrameRef]) -> Layout:
         )
         slices.append(info)
         ordered.append(ref)
-    spacing_mm = plane.spacing_mm[0], plane.spacing_mm[1]
-    return Layout(Geometry(plane.shape, spacing_mm, tuple(slices), row, column), tuple(ordered))
+    return Layout(Geometry(plane.shape, plane.spacing_mm, tuple(slices), row, column), tuple(ordered))
 
 
 def _time_columns(keys: list[np.ndarray]) -> list[list[int]]:
@@ -113,7 +112,3 @@ def _time_columns(keys: list[np.ndarray]) -> list[list[int]]:
         best = min(costs, key=lambda cost: cost[linear_sum_assignment(cost)].sum())
         ranks[number] = sorted(linear_sum_assignment(best)[1].tolist())
     return ranks
-
-
-def _vector(values: tuple[float, ...]) -> Vector:
-    return values[0], values[1], values[2]

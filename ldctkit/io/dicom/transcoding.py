@@ -9,28 +9,25 @@ from typing import NamedTuple
 import numpy as np
 from pydicom import DataElement, Dataset
 from pydicom.charset import convert_encodings, default_encoding
-from pydicom.datadict import dictionary_has_tag, dictionary_VR, keyword_dict, repeater_has_tag
+from pydicom.datadict import dictionary_has_tag, dictionary_VR, repeater_has_tag
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
 from pydicom.tag import BaseTag
 from pydicom.valuerep import STANDARD_VR, STR_VR
 
-from ldctkit.io.dicom.parsing import MAX_REMEMBERED_BYTES, Element, raw_element
+from ldctkit.io.dicom.parsing import MAX_REMEMBERED_BYTES, Element, raw_element, tags_of
 
 Encoded = dict[int, bytes]
 """Whole elements by tag."""
 
-_STALE = frozenset(
-    keyword_dict[keyword]
-    for keyword in """
+_STALE = tags_of("""
     SmallestImagePixelValue LargestImagePixelValue SmallestPixelValueInSeries LargestPixelValueInSeries
     SmallestImagePixelValueInPlane LargestImagePixelValueInPlane IconImageSequence HistogramSequence LengthToEnd
     DigitalSignaturesSequence MACParametersSequence ExtendedOffsetTable ExtendedOffsetTableLengths
     EncapsulatedPixelDataValueTotalLength DataSetTrailingPadding InstanceCreationDate InstanceCreationTime
     InstanceCreatorUID
-    """.split()  # noqa: SIM905
-)
+    """)
 _WORD_BYTES = {
     **dict.fromkeys(("US", "SS", "OW", "AT"), 2),
     **dict.fromkeys(("UL", "SL", "FL", "OF", "OL"), 4),
@@ -66,7 +63,7 @@ class Transcoder(NamedTuple):
         """None for one that is left out."""
         tag = source.tag
         is_structural = tag.group in (0, 2, 0xFFFE) or tag.element == 0
-        if is_structural or tag in _STALE or (tag.is_private and not self.keep_private):
+        if is_structural or int(tag) in _STALE or (tag.is_private and not self.keep_private):
             return None
         if isinstance(source, RawDataElement):
             source = self._explicit(source)

@@ -12,7 +12,7 @@ import SimpleITK
 
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.provenance import Provenance
-from ldctkit.io.volumes.header import VolumeHeader
+from ldctkit.io.volumes.series import VolumeHeader
 
 _NOTES_KEY = "ITK_FileNotes"
 _DETACHED = re.compile(rb"^(ElementDataFile(?! *= *local\s)|data ?file:)", re.IGNORECASE | re.MULTILINE)

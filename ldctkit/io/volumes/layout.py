@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from ldctkit.core.stack import FloatArray, Stack
 from ldctkit.io.staging import write_new_file
-from ldctkit.io.volumes.header import VolumeHeader
 from ldctkit.io.volumes.nifti import new_fields
-from ldctkit.io.volumes.series import VolumeStack
+from ldctkit.io.volumes.series import VolumeHeader, VolumeStack
 
 _GZIP = 16 + zlib.MAX_WBITS
 _MAX_MISPLACED = 0.05  # of a step; positions are rounded

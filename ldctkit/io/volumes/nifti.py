@@ -10,7 +10,7 @@ import numpy as np
 
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.provenance import Provenance
-from ldctkit.io.volumes.header import VolumeHeader
+from ldctkit.io.volumes.series import VolumeHeader
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _SCALES = {"meter": 1e3, "micron": 1e-3, "msec": 1e-3, "usec": 1e-6}  # to mm and s

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.geometry import Geometry, SliceInfo
@@ -16,11 +18,29 @@ from ldctkit.core.stack import Chunk, FloatArray, Stack, matrix_problem
 from ldctkit.io.locations import Location
 from ldctkit.io.padding import chunk_from_values
 from ldctkit.io.series import LeftOut, Series, Store, WriteOptions, blaming
-from ldctkit.io.volumes.header import VolumeHeader
 from ldctkit.io.whole_files import held, remembered
 
 _MODULES = {".nii": "nifti", ".nii.gz": "nifti", ".nrrd": "itk", ".mha": "itk"}
 SUFFIXES = tuple(_MODULES)
+
+
+class VolumeHeader(NamedTuple):
+    size: tuple[int, ...]
+    """The axis that runs fastest in the file comes first, and time is the fourth."""
+    dtype: np.dtype
+    affine: NDArray[np.float64]
+    """From a voxel's indices to patient coordinates (LPS) in mm."""
+    interval_s: float = 1.0
+    rescale: tuple[float, float] = (1.0, 0.0)
+    """The slope and intercept that the file gives for its stored values."""
+    note: str = ""
+    """Holds the provenance."""
+    nifti_fields: bytes | None = None
+    """A NIfTI source's own header, from which NIfTI output takes all that does not change."""
+
+    def rescaled(self, stored: np.ndarray) -> np.ndarray:
+        slope, intercept = self.rescale
+        return stored if (slope, intercept) == (1, 0) else (stored * np.float64(slope) + intercept).astype(np.float32)
 
 
 def is_volume(name: str) -> bool:
