@@ -9,7 +9,7 @@ own scans, `ldctkit fit-niqe` does the same.
 import sys
 from pathlib import Path
 
-from ldctkit.evaluation.niqe_models import fit_niqe_model
+from ldctkit.evaluation.measures.niqe import fit_niqe_model
 
 CREDITS = tuple(Path(__file__).with_name("training-data-credit.txt").read_text(encoding="utf-8").splitlines())
 

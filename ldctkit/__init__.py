@@ -12,7 +12,7 @@ _LAZY = {
     "simulate": "ldctkit.api",
     "simulate_array": "ldctkit.api",
     "save_derived": "ldctkit.api",
-    "evaluate": "ldctkit.evaluation.run",
+    "evaluate": "ldctkit.evaluation.call",
     "train": "ldctkit.api",
     "read_export": "ldctkit.io.export",
 }

@@ -15,9 +15,9 @@ def demo(
     quiet: Quiet = False,
 ) -> None:
     """Simulate a low-dose scan of a phantom, denoise it, and write a picture and a report. Works offline."""
-    from ldctkit.cli.evaluation_tables import show_findings
+    from ldctkit import demo as run
+    from ldctkit.cli.evaluate import show_findings
     from ldctkit.cli.progress import ProgressDisplay
-    from ldctkit.evaluation.demo import run
 
     with ProgressDisplay(quiet) as progress:
         evaluation = run.run_demo(folder, device=device, progress=progress)

@@ -18,7 +18,7 @@ def fit_niqe(
 ) -> None:
     """Fit a NIQE model to your own routine-dose scans."""
     from ldctkit.cli.progress import ProgressDisplay
-    from ldctkit.evaluation.niqe_models import fit_niqe_model
+    from ldctkit.evaluation.measures.niqe import fit_niqe_model
     from ldctkit.evaluation.outputs import check_outputs
 
     check_outputs(out, overwrite=overwrite)

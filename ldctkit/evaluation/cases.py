@@ -1,29 +1,35 @@
 """Gather the versions of each series that are to be compared: the tests, their input and their reference."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.geometry import Geometry
-from ldctkit.core.stack import Stack
+from ldctkit.core.stack import BoolArray, FloatArray, Stack
 from ldctkit.io.export import read_export
 from ldctkit.io.pairing import ExportStack, aligned, match_stacks, stacks_in
+from ldctkit.io.series import Series
 
 Role = Literal["test", "input", "reference"]
-_SHORT_WORD = 3  # letters; initials and the like occur within harmless words
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scan:
     label: str
     """Names a TEST, or is `input` or `reference`. Never taken from a path, which may hold a patient's name."""
     role: Role
-    member: ExportStack
     stack: Stack
     """In the slice order of its case."""
+    series: Series | None = None
+    path: Path | None = None
+
+    def images(self, chosen: BoolArray) -> Iterator[tuple[int, FloatArray]]:
+        for index in np.flatnonzero(chosen).tolist():
+            yield index, self.stack.read([index]).hu[0]
 
 
 @dataclass(frozen=True)
@@ -31,11 +37,15 @@ class Case:
     """Versions of one stack, whose slices correspond."""
 
     number: int
-    description: str
-    """Fit to be shared: without the patient's name or ID."""
     tests: tuple[Scan, ...]
     input: Scan | None
     reference: Scan | None
+
+    @property
+    def description(self) -> str:
+        """Fit to be shared: operators type names into the headers' free text, so it holds none of that."""
+        thickness_mm = self.geometry.thickness_mm(0)
+        return f"{thickness_mm:.3g} mm" if thickness_mm else ""
 
     @property
     def title(self) -> str:
@@ -58,14 +68,16 @@ class Case:
         return self.noisiest.stack.geometry
 
 
+def read_stacks(path: Path) -> list[Stack]:
+    return [entry.stack for entry in stacks_in(read_export(path))]
+
+
 def gather_cases(
     tests: Sequence[Path], reference: Path | None, low: Path | None, labels: Sequence[str]
 ) -> tuple[list[Case], list[str]]:
     """The cases, and notes on what could not be made one."""
-    if not tests:
-        raise UsageError("name at least one TEST")
     trees = [stacks_in(read_export(path)) for path in tests]
-    by_label = dict(zip(_labels(trees, labels), trees, strict=True))
+    by_label = dict(zip(label_tests([[entry.series for entry in tree] for tree in trees], labels), trees, strict=True))
     inputs, references = (stacks_in(read_export(path)) if path else [] for path in (low, reference))
     anchors, notes = inputs or references, []
     try:
@@ -73,7 +85,7 @@ def gather_cases(
     except LdctkitError:
         if anchors:
             raise
-        groups = {member: {label: member} for label, tree in by_label.items() for member in tree}
+        groups = {entry: {label: entry} for label, tree in by_label.items() for entry in tree}
         notes.append("The tests do not show the same slices, so each is measured by itself and none is compared.")
     if len(groups) < len(anchors):
         notes.append(f"{len(anchors) - len(groups)} series of the {'input' if low else 'reference'} have no test.")
@@ -84,13 +96,16 @@ def gather_cases(
         cases.append(
             Case(
                 number,
-                _shareable_description(anchor, [anchor, truth or anchor, *versions.values()]),
-                tuple(Scan(label, "test", member, aligned(member, anchor)) for label, member in versions.items()),
-                Scan("input", "input", anchor, anchor.stack) if inputs else None,
-                Scan("reference", "reference", truth, aligned(truth, anchor)) if truth else None,
+                tuple(replace(_scan("test", entry, anchor), label=label) for label, entry in versions.items()),
+                _scan("input", anchor, anchor) if inputs else None,
+                _scan("reference", truth, anchor) if truth else None,
             )
         )
     return cases, notes
+
+
+def _scan(role: Role, entry: ExportStack, anchor: ExportStack) -> Scan:
+    return Scan(role, role, entry.stack if entry is anchor else aligned(entry, anchor), entry.series, entry.path)
 
 
 def _group(
@@ -99,8 +114,8 @@ def _group(
     """Each anchor's test versions, by label."""
     groups: dict[ExportStack, dict[str, ExportStack]] = {anchor: {} for anchor in anchors}
     for label, tree in trees.items():
-        for member, anchor in match_stacks(tree, anchors).items():
-            groups[anchor][label] = member
+        for entry, anchor in match_stacks(tree, anchors).items():
+            groups[anchor][label] = entry
     # Tests that meet in one series must meet in all, or their means would be over different patients.
     first_seen: dict[str, ExportStack] = {}
     for anchor, versions in groups.items():
@@ -114,37 +129,15 @@ def _group(
     return {anchor: versions for anchor, versions in groups.items() if versions}
 
 
-def _labels(trees: list[list[ExportStack]], given: Sequence[str]) -> list[str]:
+def label_tests(tests: Sequence[Sequence[Series]], given: Sequence[str]) -> list[str]:
+    """The user's labels, or else the methods that ldctkit recorded in each test's series."""
     if given:
-        labels = [_printable(label) for label in given]
-        if len(labels) != len(trees) or len(set(labels) - {"", "input", "reference"}) != len(trees):
+        labels = ["".join(letter if letter.isprintable() else " " for letter in label).strip() for label in given]
+        if len(labels) != len(tests) or len(set(labels) - {"", "input", "reference"}) != len(tests):
             raise UsageError("give one `label` for each TEST, all different, and none `input` or `reference`")
         return labels
-    names = [_method_name(tree) or "test" for tree in trees]
+    names = []
+    for tree in tests:
+        methods = {series.provenance and series.provenance.settings.get("method") for series in tree}
+        names.append(str(methods.pop() or "test") if len(methods) == 1 else "test")
     return [name if names.count(name) == 1 else f"{name} {place}" for place, name in enumerate(names, start=1)]
-
-
-def _method_name(tree: list[ExportStack]) -> str | None:
-    """The method by which ldctkit made all these series."""
-    made = [member.series.provenance for member in tree]
-    names = {str(one.settings.get("method", "")) if one else None for one in made} - {"input", "reference"}
-    return names.pop() if len(names) == 1 else None
-
-
-def _shareable_description(anchor: ExportStack, versions: list[ExportStack]) -> str:
-    """Operators type names into descriptions too."""
-    text = anchor.series.description
-    words = {
-        word
-        for member in versions
-        for word in (member.series.patient_id, *re.split(r"[\^=,\s-]+", member.series.patient_name))
-        if len(word) > 1
-    }
-    for word in sorted(words, key=lambda word: (-len(word), word)):
-        pattern = re.escape(word) if len(word) > _SHORT_WORD else rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"
-        text = re.sub(pattern, "…", text, flags=re.IGNORECASE)
-    return _printable(text)
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text).strip()

@@ -1,16 +1,15 @@
 """Insert lesions into a series, denoise it with and without them, and see what is left of each."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import cycle, product
 
 import numpy as np
 
 from ldctkit.core.progress import Progress
 from ldctkit.core.stack import Chunk, FloatArray, Stack
-from ldctkit.evaluation.results import LesionResult, Probe
 from ldctkit.methods.denoising import Denoise
 from ldctkit.metrics.detectability import detectability
-from ldctkit.metrics.statistics import summarise
+from ldctkit.metrics.statistics import Summary, summarise
 from ldctkit.metrics.texture import FlatPatches, find_flat_patches
 from ldctkit.physics.lesions import lesion_profile
 
@@ -21,6 +20,23 @@ _SLICES = 6
 _INSERTIONS = 32  # of each kind of lesion, where there is room
 _MIN_SITES = 6
 _FLATNESS_TOLERANCE = 8.0  # nearly every patch of pure noise passes, so the choice does not flatter d′
+
+
+@dataclass(frozen=True)
+class LesionResult:
+    diameter_mm: float
+    contrast_hu: float
+    kept: Summary
+    """The share of its contrast that reaches the output, over the places where it was inserted."""
+    d_prime_before: float
+    d_prime_after: float
+
+
+@dataclass(frozen=True)
+class Probe:
+    method: str
+    settings: str
+    lesions: tuple[LesionResult, ...]
 
 
 def run_probe(stack: Stack, method: Denoise, progress: Progress) -> Probe | None:

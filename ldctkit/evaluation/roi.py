@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldctkit.core.errors import UsageError
-from ldctkit.core.geometry import SAME_POSITION_MM, Geometry
+from ldctkit.core.geometry import Geometry
 from ldctkit.core.stack import BoolArray
 
 _NUMBER = r"\s*([0-9]{1,6}(?:\.[0-9]*)?)\s*"
@@ -22,7 +22,7 @@ class Roi:
     y_px: float
     radius_px: float
     slices: tuple[int, int] | None = None
-    """The first and last, as `slice_numbers` counts them; None for all."""
+    """The first and last, from 1 at the lowest position; None for all."""
 
     @classmethod
     def parse(cls, text: str) -> "Roi":
@@ -42,7 +42,7 @@ class Roi:
         rows, columns = geometry.shape
         if min(self.x_px, self.y_px, columns - 1 - self.x_px, rows - 1 - self.y_px) < self.radius_px:
             raise UsageError(f"region {self} reaches outside the image, which is {columns} pixels wide and {rows} high")
-        count = slice_numbers(geometry).max()
+        count = len(geometry.planes_mm)
         if self.slices and not 1 <= self.slices[0] <= self.slices[1] <= count:
             raise UsageError(f"the slices of region {self} must run upwards, from 1 to at most {count}")
 
@@ -55,14 +55,6 @@ class Roi:
 
     def covers(self, geometry: Geometry) -> BoolArray:
         """Which images of a stack the region lies in."""
-        numbers = slice_numbers(geometry)
+        numbers = geometry.planes + 1
         first, last = self.slices or (1, numbers.max())
         return (numbers >= first) & (numbers <= last)
-
-
-def slice_numbers(geometry: Geometry) -> NDArray[np.intp]:
-    """The number of each image's position, from 1 at the lowest. Time points of one position share it."""
-    positions_mm = np.array([info.position_mm for info in geometry.slices])
-    ordered = np.sort(positions_mm)
-    starts = ordered[np.diff(ordered, prepend=-np.inf) > SAME_POSITION_MM]
-    return np.searchsorted(starts, positions_mm, side="right")

@@ -1,133 +1,157 @@
-"""Evaluate series: match them, measure each case, and combine the results."""
+"""Measure each case with the chosen metrics, and combine the results. It works on stacks."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
 
 import numpy as np
 
-from ldctkit.core.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.progress import Progress, silent
-from ldctkit.evaluation.cases import Case, gather_cases
-from ldctkit.evaluation.catalogue import FEATURE_GROUPS, GROUPS, METRICS, WHY_MISSING
-from ldctkit.evaluation.comparison import compare, overall_scores
-from ldctkit.evaluation.feature_scores import FeatureScorer
-from ldctkit.evaluation.inception import WeightsUnavailableError
-from ldctkit.evaluation.niqe_models import load_niqe_model
-from ldctkit.evaluation.probe import run_probe
-from ldctkit.evaluation.region_scores import measure_cnr, measure_mtf, measure_time_curves
-from ldctkit.evaluation.results import CaseResult, Evaluation, Scores
-from ldctkit.evaluation.settings import Settings
-from ldctkit.evaluation.slice_scores import score_slices
-from ldctkit.evaluation.spectra import measure_spectra
-from ldctkit.metrics.niqe import NiqeModel
-from ldctkit.metrics.statistics import summarise
-from ldctkit.metrics.windows import find_window
+from ldctkit.core.threads import usable_cores
+from ldctkit.evaluation import measures
+from ldctkit.evaluation.cases import Case
+from ldctkit.evaluation.metric import Metric, SliceImages, SliceScores
+from ldctkit.evaluation.options import EvaluateOptions
+from ldctkit.evaluation.results import CaseResult, Comparison, Evaluation, Figure, Measurement, Scores
+from ldctkit.io.whole_files import held
+from ldctkit.metrics.statistics import paired_t_test, summarise
 
-T = TypeVar("T")
-AnyPath = str | os.PathLike[str]
+_MAX_THREADS = 8
+_SLICES_AT_ONCE = 8
 
 
-def evaluate(
-    *tests: AnyPath,
-    reference: AnyPath | None = None,
-    input: AnyPath | None = None,
-    labels: Sequence[str] = (),
-    metrics: str | Sequence[str] = (),
-    window: str | tuple[float, float] = "soft",
-    progress: Progress = silent,
-    **options: Any,
+def evaluate_cases(
+    cases: Sequence[Case], options: EvaluateOptions, notes: Sequence[str] = (), progress: Progress = silent
 ) -> Evaluation:
-    """Score each test folder, against the full-dose `reference` and the low-dose `input` where they are given.
-
-    `options` are the other fields of `Settings`. The result's `scores[label]["psnr"].mean` is a headline figure.
-    """
-    settings = Settings(metrics=_names(metrics), window=find_window(window), **options)
-    groups = settings.groups(has_reference=reference is not None, has_input=input is not None)
-    full, low = (None if path is None else Path(path) for path in (reference, input))
-    cases, notes = gather_cases([Path(path) for path in tests], full, low, labels)
+    """Raises if a metric that was asked for cannot be measured in any case."""
+    metrics, named = _choose_metrics(options, cases), options.metric_names
+    regions = {name: roi for metric in metrics for name, roi in metric.regions.items()}
     for case in cases:
-        for roi in settings.regions.by_name().values():
+        for roi in regions.values():
             roi.check(case.geometry)
-    for method in settings.probes:
-        method.describe()  # refuses bad weights or a missing device before any work
+    wanted = {m: [f for f in m.figures if f.metric in named or m.has_own_option or not named] for m in metrics}
+    results = []
+    for case in cases:
+        with held(file for scan in case.scans if scan.series for file in scan.series.files):
+            results.append(_measure(case, wanted, _naming(case, len(cases), progress)))
+    overall = Measurement(scores=_means_over_series(results), notes=list(notes))
+    for metric in metrics:
+        overall.add(metric.score_all(results))
+        for name in {figure.metric for figure in wanted[metric]}:
+            if (named or metric.has_own_option) and all(name in result.missing for result in results):
+                raise LdctkitError(f"{name} was asked for and cannot be measured: {results[0].missing[name]}")
+    figures = {f.key: f for own in wanted.values() for f in own if any(f.key in s for s in overall.scores.values())}
+    scores = {label: {key: own[key] for key in figures if key in own} for label, own in overall.scores.items()}
 
-    models, reasons, niqe, features = {}, dict(WHY_MISSING), None, None
-    if "niqe" in groups:
-        niqe, models["niqe"] = load_niqe_model(settings.niqe_model)
-    if groups & FEATURE_GROUPS:
-        try:
-            features = FeatureScorer(settings, groups, cases, progress)
-            models["features"] = features.inception.name
-        except WeightsUnavailableError as error:
-            if settings.required & FEATURE_GROUPS:
-                raise
-            reasons |= dict.fromkeys(FEATURE_GROUPS, str(error))
-
-    results = [
-        _measure(case, settings, groups, niqe, features, reasons, _naming(case, len(cases), progress)) for case in cases
-    ]
-    scores = overall_scores(results)
-    if features and len(results) > 1:
-        _merge(scores, features.pooled())
-    for group in sorted(settings.required - _measured(scores)):
-        raise LdctkitError(f"{group} was asked for and cannot be measured: {reasons[group]}")
-    notes += _notes_on_identical_slices(results)
-    return Evaluation(settings, tuple(results), scores, compare(results, list(scores)), models, tuple(notes))
-
-
-def _measure(
-    case: Case,
-    settings: Settings,
-    groups: frozenset[str],
-    niqe: NiqeModel | None,
-    features: FeatureScorer | None,
-    reasons: dict[str, str],
-    progress: Progress,
-) -> CaseResult:
-    regions = settings.regions
-    cnr = measure_cnr(case, *regions.cnr) if regions.cnr else {}
-    mtfs, mtf_points = measure_mtf(case, *regions.mtf) if regions.mtf else ({}, {})
-    curves, curve_scores = measure_time_curves(case, regions.tac) if regions.tac else (None, {})
-    spectra, spectrum_scores = measure_spectra(case) if "nps" in groups else ({}, {})
-    columns = score_slices(case, groups, settings, niqe, progress)
-    _merge(columns, cnr, mtf_points)
-    scores: Scores = {
-        label: {key: summary for key, values in by_key.items() if (summary := summarise(values))}
-        for label, by_key in columns.items()
+    findings = {}
+    for label in dict.fromkeys([*(scan.label for case in cases for scan in case.tests), *options.probe]):
+        own = [result for result in results if label in result.scores]
+        findings[label] = [f for m in metrics for f in m.judge(label, results if m.names == ("probe",) else own)]
+    conventions = {
+        "Window": f"{options.scoring_window}; images are clipped to it",
+        "Region": "the patient only" if options.body else "the whole image, with padding as air",
+        "Statistics": "each slice is scored, and a series' figure is the mean of its slices; intervals are Student's",
+        **{heading: words for metric in metrics for heading, words in metric.conventions.items()},
+        **{f"{name} region": f"{roi} (x, y and radius in pixels)" for name, roi in regions.items()},
     }
-    _merge(scores, curve_scores, spectrum_scores, features.score(case) if features else {})
-    probes = [run_probe(case.noisiest.stack, method, progress) for method in settings.probes]
-
-    lacking = groups - _measured(scores) - ({"tssim"} - settings.required)  # no one expects tSSIM of a still series
-    missing = {group: reasons[group] for group in GROUPS if group in lacking}
-    if None in probes:
-        missing["probe"] = reasons["probe"]
-    return CaseResult(case, scores, columns, spectra, mtfs, curves, tuple(filter(None, probes)), missing)
+    notes = tuple(dict.fromkeys([*overall.notes, *_notes(results, scores)]))
+    comparisons = _compare(results, list(scores), [figure.key for figure in figures.values() if figure.compared])
+    return Evaluation(options, figures, tuple(results), scores, comparisons, findings, regions, conventions, notes)
 
 
-def _names(metrics: str | Sequence[str]) -> tuple[str, ...]:
-    text = metrics if isinstance(metrics, str) else ",".join(metrics)
-    return tuple(text.lower().replace(",", " ").split())
+def _choose_metrics(options: EvaluateOptions, cases: Sequence[Case]) -> list[Metric]:
+    kinds = {name: kind for kind in measures.METRICS for name in kind.names}
+    for name in options.metric_names:
+        if name not in kinds:
+            raise UsageError(f"there is no metric {name!r}; choose from {', '.join(kinds)}")
+        if lacking := kinds[name].lacks(options, cases):
+            raise UsageError(f"the metric {name} needs {lacking}")
+    asked = [kinds[name] for name in options.metric_names or kinds]
+    chosen = [kind for kind in measures.METRICS if kind in asked or kind.has_own_option]
+    return [kind(options, cases) for kind in chosen if not kind.lacks(options, cases)]
 
 
-def _merge(target: dict[str, dict[str, T]], *others: dict[str, dict[str, T]]) -> None:
-    for other in others:
-        for label, by_key in other.items():
-            target[label] |= by_key
+def _measure(case: Case, wanted: dict[Metric, list[Figure]], progress: Progress) -> CaseResult:
+    labels = [scan.label for scan in case.scans]
+    result = CaseResult(case, columns={label: {} for label in labels}, scores={label: {} for label in labels})
+    for metric in wanted:
+        result.add(metric.score_case(case, progress))
+    _score_slices(result, wanted, progress)
+    for label, columns in result.columns.items():
+        result.scores[label] |= {key: summary for key, values in columns.items() if (summary := summarise(values))}
+    for metric, figures in wanted.items():
+        measured = {figure.metric for figure in figures if any(figure.key in own for own in result.scores.values())}
+        for name in (figure.metric for figure in figures if figure.metric not in measured):
+            result.missing.setdefault(name, metric.why_missing)
+    return result
 
 
-def _measured(scores: Scores) -> set[str]:
-    return {METRICS[key].group for by_key in scores.values() for key in by_key}
+def _score_slices(result: CaseResult, wanted: dict[Metric, list[Figure]], progress: Progress) -> None:
+    """One threaded pass for all metrics, which holds only a few slices at a time."""
+    case, count = result.case, len(result.case.geometry.slices)
+    metrics = [metric for metric in wanted if type(metric).score_slice is not Metric.score_slice]
+    keys = {figure.key for figures in wanted.values() for figure in figures}
+
+    def score(images: SliceImages) -> list[SliceScores]:
+        return [metric.score_slice(images) for metric in metrics]
+
+    with ThreadPoolExecutor(min(_MAX_THREADS, usable_cores())) as pool:
+        for start in range(0, count if metrics else 0, _SLICES_AT_ONCE):
+            indices = range(start, min(start + _SLICES_AT_ONCE, count))
+            reading = {scan: pool.submit(scan.stack.read, indices) for scan in case.scans}
+            slices = [
+                SliceImages(case, {scan: chunk.result().hu[place] for scan, chunk in reading.items()}, padding)
+                for place, padding in enumerate(reading[case.noisiest].result().padding)
+            ]
+            for index, by_metric in zip(indices, pool.map(score, slices), strict=True):
+                for label, values in (item for scores in by_metric for item in scores.items()):
+                    for key in keys & values.keys():
+                        result.columns[label].setdefault(key, np.full(count, np.nan))[index] = values[key]
+            progress("scoring", indices.stop, count)
+
+
+def _means_over_series(results: Sequence[CaseResult]) -> Scores:
+    """Where a label has several series, each counts once, however many slices it has."""
+    overall: Scores = {}
+    for label in sorted(dict.fromkeys(label for r in results for label in r.scores), key="reference".__eq__):
+        own = [result.scores[label] for result in results if label in result.scores]
+        means = {key: summarise([each[key].mean for each in own if key in each]) for scores in own for key in scores}
+        overall[label] = dict(own[0]) if len(own) == 1 else {key: mean for key, mean in means.items() if mean}
+    return overall
+
+
+def _compare(results: Sequence[CaseResult], labels: Sequence[str], keys: Sequence[str]) -> tuple[Comparison, ...]:
+    comparisons = []
+    for key in keys:
+        for second, first in combinations(labels, 2):
+            both = [r for r in results if all(key in r.scores.get(label, ()) for label in (first, second))]
+            if len(both) == 1:
+                test = paired_t_test(*(both[0].columns[label][key] for label in (first, second)))
+            else:
+                test = paired_t_test(*([r.scores[label][key].mean for r in both] for label in (first, second)))
+            if test:
+                comparisons.append(Comparison(key, first, second, "slices" if len(both) == 1 else "series", test))
+    return tuple(comparisons)
+
+
+def _notes(results: Sequence[CaseResult], scores: Scores) -> list[str]:
+    notes = [note for result in results for note in result.notes]
+    if any(sum(label in result.scores for result in results) > 1 for label in scores):
+        notes.append("Each series counts once in means, intervals and tests.")
+    elif any(summary.ci95 for by_key in scores.values() for summary in by_key.values()):
+        notes.append(
+            "The unit is the slice. Adjacent slices are not independent, so intervals are too narrow and p too small; "
+            "with several series, the unit is the series."
+        )
+    for reason in dict.fromkeys(reason for result in results for reason in result.missing.values()):
+        names = dict.fromkeys(name for result in results for name, own in result.missing.items() if own == reason)
+        series = [str(result.case.number) for result in results if reason in result.missing.values()]
+        where = "" if len(series) == len(results) else f" in series {', '.join(series)}"
+        notes.append(f"Not measured{where}: {', '.join(names)}. The reason: {reason}.")
+    return notes
 
 
 def _naming(case: Case, count: int, progress: Progress) -> Progress:
     prefix = f"series {case.number} of {count}: " if count > 1 else ""
     return lambda phase, done, total: progress(prefix + phase, done, total)
-
-
-def _notes_on_identical_slices(results: list[CaseResult]) -> list[str]:
-    columns = [by_key["psnr"] for result in results for by_key in result.columns.values() if "psnr" in by_key]
-    count = sum(int(np.isinf(psnr).sum()) for psnr in columns if np.isfinite(psnr).any())
-    return [f"PSNR leaves out {count} slices that equal their reference within the window."] if count else []

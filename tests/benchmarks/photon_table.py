@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import ldctkit
-from ldctkit.evaluation.export import as_json
+from ldctkit.evaluation.outputs import as_json
 
 PHOTONS = (10_000, 50_000, 100_000, 500_000)
 

@@ -14,7 +14,7 @@ def test_a_model_of_ones_own_is_saved_reused_and_names_no_patient(tmp_path, caps
     tests = [save(tmp_path / str(hu), ct_noise(shape, hu, seed=1)) for hu in (8, 24)]
     result = evaluate(*tests, labels=["alike", "noisier"], metrics="niqe", niqe_model=model)
     assert result.scores["alike"]["niqe"].mean < 1.5 < result.scores["noisier"]["niqe"].mean
-    assert "your own model" in result.models["niqe"]
+    assert "your own model" in result.conventions["NIQE"]
 
     model.write_bytes(model.read_bytes()[:-9])
     assert run(["evaluate", str(routine), "--niqe-model", str(model)]) == 1

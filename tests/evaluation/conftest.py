@@ -3,6 +3,8 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from ldctkit.evaluation.inception import Inception, WeightsUnavailableError
+from ldctkit.methods.registry import find_method
+from tests.support.methods import TOY
 from tests.support.scans import clean_body, noisy_body, save
 
 
@@ -35,3 +37,11 @@ def inception():
         return Inception(None, "cpu")
     except WeightsUnavailableError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def toy_installed():
+    """The toy method can be found by its name."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ldctkit.methods.denoising.find_method", lambda name: TOY if name == "toy" else find_method(name))
+        yield

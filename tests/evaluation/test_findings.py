@@ -1,8 +1,7 @@
 import pytest
 
 from ldctkit import evaluate
-from ldctkit.evaluation.findings import NO_DOSE_CLAIM, findings
-from ldctkit.evaluation.wording import caveats
+from ldctkit.evaluation.measures.noise import NO_DOSE_CLAIM
 
 
 @pytest.fixture(scope="module")
@@ -12,7 +11,7 @@ def without_reference(scans):
 
 
 def warnings_on(label, evaluation):
-    return {finding.check for finding in findings(evaluation)[label] if finding.status == "warning"}
+    return {finding.check for finding in evaluation.findings[label] if finding.status == "warning"}
 
 
 def test_removing_only_noise_draws_no_warning(without_reference):
@@ -27,7 +26,7 @@ def test_a_blur_is_exposed_although_it_lowers_noise(without_reference):
     assert "anatomy" in warnings_on("blur", without_reference)
     assert scores["noise_hu"].mean < 15
     assert scores["nps_peak_shift_percent"].mean < -30
-    assert NO_DOSE_CLAIM in caveats(without_reference)
+    assert NO_DOSE_CLAIM in without_reference.notes
 
 
 def test_a_shift_of_5_hu_is_exposed(without_reference):

@@ -32,7 +32,7 @@ def test_fid_and_kid_pool_the_slices_of_a_tree_and_name_a_local_file(inception, 
     features = [inception.features(SOFT_TISSUE.scale(versions[name][:3])) for name in ("low", "full")]
     assert result.scores["test"]["fid"].mean == pytest.approx(frechet_distance(*features), rel=1e-2)
     assert result.scores["test"]["kid"].mean == pytest.approx(kernel_distance(*features).mean, rel=1e-2)
-    assert "local file with SHA-256" in result.models["features"]
+    assert "local file with SHA-256" in result.conventions["FID and KID"]
     assert "two slices" in result.results[1].missing["fid"]
 
 

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 
 from ldctkit import UsageError, evaluate
 from ldctkit.core.progress import silent
-from ldctkit.evaluation.findings import findings
+from ldctkit.core.transform import Output
 from ldctkit.evaluation.probe import run_probe
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.denoising import Denoise
@@ -23,14 +23,14 @@ class Blur:
     sigma_px: float
     spec = TOY
 
-    def settings(self):
+    def describe(self):
         return "blur"
 
     def prepare(self, stack, progress):
         return self
 
     def apply(self, chunk):
-        return gaussian_filter(chunk.hu, (0, self.sigma_px, self.sigma_px))
+        return Output(gaussian_filter(chunk.hu, (0, self.sigma_px, self.sigma_px)))
 
 
 def disc(lesion):
@@ -56,9 +56,10 @@ def test_a_blur_keeps_what_convolution_says_and_gains_no_detectability():
         assert lesion.d_prime_after < 1.03 * lesion.d_prime_before
 
 
-def test_erased_lesions_draw_a_warning(scans):
-    result = evaluate(scans / "blur", input=scans / "low", metrics="noise", probes=(Blur(1.5),))
-    (finding,) = findings(result)["toy"]
+def test_erased_lesions_draw_a_warning(scans, monkeypatch):
+    monkeypatch.setattr(Denoise, "create", lambda *_, **__: Blur(1.5))
+    result = evaluate(scans / "blur", input=scans / "low", metrics="noise", probe="toy")
+    (finding,) = result.findings["toy"]
     assert finding.status == "warning"
     assert "2 mm" in finding.detail
 
@@ -68,5 +69,5 @@ def test_a_scan_without_soft_tissue_is_not_probed():
 
 
 def test_a_probe_needs_the_input(scans):
-    with pytest.raises(UsageError, match="--input"):
-        evaluate(scans / "blur", probes=(Denoise.create(TOY),))
+    with pytest.raises(UsageError, match="`input`"):
+        evaluate(scans / "blur", probe="f2n")

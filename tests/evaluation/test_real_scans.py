@@ -6,8 +6,6 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from ldctkit import evaluate
-from ldctkit.evaluation.findings import findings
-from ldctkit.evaluation.settings import Regions
 from tests.support.scans import save
 
 CASES = ("L096-D45-3mm", "L143-B30-3mm", "L143-D45-3mm", "L506-B30-1mm")
@@ -46,7 +44,7 @@ def test_a_blur_and_a_shift_are_exposed_and_true_full_dose_is_not(shared_data, t
     tests = {"blur": gaussian_filter(low, (0, 0.7, 0.7)), "shift": low + 5, "full": full}
     folders = [save(tmp_path / name, hu) for name, hu in tests.items()]
     result = evaluate(*folders, labels=list(tests), input=save(tmp_path / "low", low), metrics="bias,anatomy")
-    faults = {label: {f.check for f in own if f.status == "warning"} for label, own in findings(result).items()}
+    faults = {label: {f.check for f in own if f.status == "warning"} for label, own in result.findings.items()}
     assert "anatomy" in faults["blur"]
     assert faults["shift"] == {"bias"}
     assert "anatomy" not in faults["full"]
@@ -55,7 +53,7 @@ def test_a_blur_and_a_shift_are_exposed_and_true_full_dose_is_not(shared_data, t
 
 def test_the_spectrum_of_water_adds_up_to_its_variance(shared_data):
     (result,) = evaluate(shared_data / "phantom/water", metrics="nps,noise").results
-    hu, spectrum = read(shared_data / "phantom/water"), result.spectra["test"]
+    hu, spectrum = read(shared_data / "phantom/water"), result.details["test"]["noise_power_spectrum"]
     sigma_hu = (hu[1:] - hu[:-1])[:, circle(262, 259, 200)].std() / np.sqrt(2)
     variance = np.trapezoid(2 * np.pi * spectrum.frequency_per_mm * spectrum.power_hu2_mm2, spectrum.frequency_per_mm)
     assert np.sqrt(variance) == pytest.approx(sigma_hu, rel=0.1)
@@ -65,8 +63,7 @@ def test_the_spectrum_of_water_adds_up_to_its_variance(shared_data):
 def test_two_inserts_of_a_catphan_agree_on_the_mtf_and_cnr_is_the_plain_one(shared_data):
     folder, found = shared_data / "phantom/catphan-inserts", []
     for edge in ("151,429,38", "451,257,34"):
-        regions = Regions.parse(mtf_edge=edge, cnr=("151,84,14", "200,220,25"))
-        scores = evaluate(folder, metrics="mtf", regions=regions).scores["test"]
+        scores = evaluate(folder, metrics="mtf", mtf_edge=edge, cnr=("151,84,14", "200,220,25")).scores["test"]
         found.append([scores["mtf50_per_mm"].mean, scores["mtf10_per_mm"].mean])
     assert found[0] == pytest.approx(found[1], rel=0.06)
     target, background = read(folder)[:, circle(151, 84, 14)], read(folder)[:, circle(200, 220, 25)]
@@ -76,7 +73,7 @@ def test_two_inserts_of_a_catphan_agree_on_the_mtf_and_cnr_is_the_plain_one(shar
 
 def test_the_mtf_of_a_wire_is_that_of_its_plain_fourier_transform(shared_data):
     folder = shared_data / "phantom/wire"
-    scores = evaluate(folder, metrics="mtf", regions=Regions.parse(mtf_wire="262,297,50")).scores["test"]
+    scores = evaluate(folder, metrics="mtf", mtf_wire="262,297,50").scores["test"]
     image = read(folder).mean(axis=0)
     spread = (image - image[circle(262, 297, 50) & ~circle(262, 297, 40)].mean()) * circle(262, 297, 40)
     transform = np.abs(np.fft.rfft(spread.sum(axis=0), 8192))
@@ -86,8 +83,8 @@ def test_the_mtf_of_a_wire_is_that_of_its_plain_fourier_transform(shared_data):
 
 
 def test_three_phases_without_times_run_against_frame_number(shared_data):
-    regions = Regions.parse(tac="253,288,8")
-    (result,) = evaluate(shared_data / "series/three-phases", metrics="tssim", regions=regions).results
-    assert (result.curves.axis, result.curves.times.tolist()) == ("frame", [1, 2, 3])
+    (result,) = evaluate(shared_data / "series/three-phases", metrics="tssim", tac="253,288,8").results
+    curve = result.details["test"]["time_attenuation"]
+    assert curve["frame"].tolist() == [1, 2, 3]
     assert result.scores["test"]["tssim"].n == 12
-    assert result.curves.hu["test"].argmax() == 0  # the aorta, in the arterial phase
+    assert curve["hu"].argmax() == 0  # the aorta, in the arterial phase

@@ -9,9 +9,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import ldctkit
 from ldctkit import LdctkitError, UsageError, evaluate
-from ldctkit.evaluation.export import as_json
-from ldctkit.evaluation.wording import caveats
-from ldctkit.methods.denoising import Denoise
+from ldctkit.evaluation.outputs import as_json
 from tests.support.methods import TOY
 from tests.support.scans import PIXEL_MM, clean_body, ct_noise, save
 
@@ -36,7 +34,7 @@ def test_methods_are_scored_and_tested_slice_by_slice(scans, versions):
     (comparison,) = (c for c in result.comparisons if (c.metric, c.first, c.second) == ("psnr", "b", "a"))
     assert comparison.unit == "slices"
     assert comparison.test.p == pytest.approx(stats.ttest_rel(expected["blur"], expected["ideal"]).pvalue, rel=1e-2)
-    assert any("not independent" in note for note in caveats(result))
+    assert any("not independent" in note for note in result.notes)
 
 
 def test_in_a_tree_each_series_counts_once(tmp_path):
@@ -104,7 +102,7 @@ def test_the_peak_of_anatomy_is_not_given_as_that_of_noise(tmp_path):
     hu = ct_noise((2, 128, 128), 2) + ct_noise((2, 128, 128), 30, seed=1, cutoff_per_px=0.05)
     result = evaluate(save(tmp_path, hu), metrics="nps")
     assert "nps_peak_per_mm" not in result.scores["test"]
-    assert any("anatomy outweighs the noise" in note for note in caveats(result))
+    assert any("anatomy outweighs the noise" in note for note in result.notes)
 
 
 def test_tests_of_different_patients_are_measured_and_not_compared(scans, tmp_path):
@@ -122,13 +120,13 @@ def test_a_denoised_series_is_named_after_its_method(tmp_path):
 @pytest.mark.parametrize(
     ("options", "error", "named"),
     [
-        ({"metrics": "psnr"}, UsageError, "psnr needs --reference"),
-        ({"metrics": "bias"}, UsageError, "bias needs --input"),
-        ({"metrics": "fid"}, UsageError, "--reference or --routine"),
+        ({"metrics": "psnr"}, UsageError, "psnr needs `reference`"),
+        ({"metrics": "bias"}, UsageError, "bias needs `input`"),
+        ({"metrics": "fid"}, UsageError, "`reference` or `routine`"),
         ({"metrics": "lpips"}, UsageError, "no metric 'lpips'"),
-        ({"labels": ["a", "b"]}, UsageError, "one --label for each"),
-        ({"labels": ["reference"]}, UsageError, "one --label for each"),
-        ({"metrics": "tssim"}, LdctkitError, "only one time point"),
+        ({"labels": ["a", "b"]}, UsageError, "one `label` for each"),
+        ({"labels": ["reference"]}, UsageError, "one `label` for each"),
+        ({"metrics": "tssim"}, UsageError, "several time points"),
     ],
 )
 def test_a_request_that_cannot_be_met_says_why(scans, options, error, named):
@@ -143,15 +141,15 @@ def test_a_request_that_cannot_be_met_says_why(scans, options, error, named):
     [np.full((2, 64, 64), -1000), np.zeros((2, 64, 64)), ct_noise((16, 16), 20), ct_noise((2, 17, 301), 20)],
     ids=["all padding", "constant", "tiny", "narrow"],
 )
-def test_what_cannot_be_measured_is_left_out_with_its_reason(tmp_path, hu, body):
-    folder, probes = save(tmp_path, hu, spacing_mm=(0.7, 0.7)), (Denoise.create(TOY, device="cpu"),)
-    document = as_json(evaluate(folder, input=folder, body=body, probes=probes))
+def test_what_cannot_be_measured_is_left_out_with_its_reason(toy_installed, tmp_path, hu, body):
+    folder = save(tmp_path, hu, spacing_mm=(0.7, 0.7))
+    document = as_json(evaluate(folder, input=folder, body=body, probe="toy", device="cpu"))
     assert {"niqe", "nps", "anatomy"} <= document["series"][0]["missing"].keys()
     assert any(note.startswith("Not measured: niqe") for note in document["notes"])
 
 
 def test_no_pixels_are_kept_as_slices_go_by(tmp_path, monkeypatch):
-    monkeypatch.setattr("ldctkit.evaluation.slice_scores._MAX_THREADS", 1)
+    monkeypatch.setattr("ldctkit.evaluation.run._MAX_THREADS", 1)
     hu, peaks = ct_noise((64, 192, 192), 20), []
     for slices in (16, 16, 64):  # the first run imports
         folder = save(tmp_path / str(slices), hu[:slices])

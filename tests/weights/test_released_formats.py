@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from ldctkit.evaluation.niqe_models import load_niqe_model
+from ldctkit.evaluation.measures.niqe import load_niqe_model
 from ldctkit.methods.aide.network import RedCnn
 from ldctkit.methods.dncnn_gat.network import DnCnnGat
 from ldctkit.methods.du_bm3d.network import DuBm3d

@@ -8,8 +8,8 @@ import numpy as np
 
 from ldctkit.core.stack import FloatArray
 from ldctkit.evaluation.cases import Case
-from ldctkit.evaluation.roi import Roi, slice_numbers
-from ldctkit.evaluation.settings import Settings
+from ldctkit.evaluation.results import Evaluation
+from ldctkit.evaluation.roi import Roi
 from ldctkit.metrics.windows import Window
 
 _DIFFERENCE_LIMITS_HU = (5, 10, 20, 30, 50, 75, 100, 150, 200, 300, 500, 1000)
@@ -34,8 +34,8 @@ class Viewer:
     views: list[View]
 
 
-def build_viewer(case: Case, settings: Settings, slices: int) -> Viewer:
-    geometry, regions = case.geometry, settings.regions.by_name()
+def build_viewer(case: Case, evaluation: Evaluation, slices: int) -> Viewer:
+    geometry, regions = case.geometry, evaluation.regions
     before = [scan.label for scan in (case.input, case.reference) if scan]
     after = [scan.label for scan in case.tests]
     if not before and len(after) > 1:
@@ -50,14 +50,14 @@ def build_viewer(case: Case, settings: Settings, slices: int) -> Viewer:
     # One scale for all methods, so that their differences can be compared by eye.
     largest_hu = max((np.quantile(np.abs(change), 0.99) for change in removed.values()), default=0)
     limit_hu = next((limit for limit in _DIFFERENCE_LIMITS_HU if limit >= largest_hu), _DIFFERENCE_LIMITS_HU[-1])
-    numbers, views = slice_numbers(geometry), []
+    numbers, views = geometry.planes + 1, []
     for place, index in enumerate(sorted(indices)):
         info = geometry.slices[index]
         views.append(
             View(
                 f"{numbers[index]}" + (f", frame {info.time_index + 1}" if geometry.time_points > 1 else ""),
                 info.position_mm,
-                {label: _png(images[place], settings.window) for label, images in hu.items()},
+                {label: _png(images[place], evaluation.options.scoring_window) for label, images in hu.items()},
                 {label: _png(change[place], Window(-limit_hu, limit_hu)) for label, change in removed.items()},
                 {name: roi for name, roi in regions.items() if covered[name][index]},
             )

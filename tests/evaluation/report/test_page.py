@@ -8,9 +8,6 @@ from PIL import Image
 
 from ldctkit import evaluate
 from ldctkit.evaluation.report.page import write_report
-from ldctkit.evaluation.settings import Regions
-from ldctkit.methods.denoising import Denoise
-from tests.support.methods import TOY
 from tests.support.scans import ct_noise, save
 
 MARKUP = "<img src=x onerror=document.title=1></script>"
@@ -36,7 +33,7 @@ def visit(browser):
 
 
 @pytest.fixture(scope="module")
-def report(scans, tmp_path_factory):
+def report(toy_installed, scans, tmp_path_factory):
     evaluation = evaluate(
         scans / "ideal",
         scans / "blur",
@@ -44,8 +41,9 @@ def report(scans, tmp_path_factory):
         input=scans / "low",
         reference=scans / "full",
         metrics="psnr,ssim,noise,bias,anatomy,nps",
-        regions=Regions.parse(cnr=("65,112,4", "80,95,8")),
-        probes=(Denoise.create(TOY, device="cpu"),),
+        cnr=("65,112,4", "80,95,8"),
+        probe="toy",
+        device="cpu",
     )
     path = tmp_path_factory.mktemp("report") / "report.html"
     write_report(evaluation, path)
@@ -61,10 +59,10 @@ def liver_noise(frame):
 
 def test_the_summary_comes_first_and_the_settings_last(visit, report):
     page = visit(report)
-    assert page.locator("h2").all_inner_texts() == ["Summary", "Series 1: Liver", "All figures", "Settings"]
-    assert "-160..240 HU, range 400" in page.locator("#summary thead th", has_text="PSNR").inner_text()
+    assert page.locator("h2").all_inner_texts() == ["Summary", "Series 1: 1 mm", "All figures", "Settings"]
+    assert "-160..240 HU, range 400" in page.locator("#summary").inner_text()
     assert "Anatomy was removed" in page.locator("article", has_text="blur").locator(".warning b").all_inner_texts()
-    plots = {"PSNR", "Noise", "CNR", "Noise power spectrum", "Contrast that survives", "Detectability"}
+    plots = {"PSNR", "Noise", "CNR", "Noise power spectrum", "Detectability with toy"}
     assert plots <= set(page.locator("h4").all_inner_texts())
 
 
@@ -92,7 +90,6 @@ def test_dicom_text_and_labels_stay_text(visit, tmp_path):
     save(tmp_path / "scan", ct_noise((2, 48, 80), 20), description=MARKUP)
     write_report(evaluate(tmp_path / "scan", labels=[f'">{MARKUP}']), tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
-    assert page.locator(".series h2").inner_text() == f"Series 1: {MARKUP}"
     assert page.locator(".tag:visible").inner_text() == f'">{MARKUP}'
     assert page.title() == "CT image quality report"
     box = page.locator(".frame:visible").bounding_box()

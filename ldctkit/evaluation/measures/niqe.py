@@ -1,13 +1,15 @@
-"""Fit a NIQE model on routine-dose scans, store it, and load it or the shipped one."""
+"""NIQE, and its models: fit one on routine-dose scans, store it, and load it or the shipped one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ldctkit import weights
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import FloatArray
-from ldctkit.io.export import read_export
-from ldctkit.io.pairing import stacks_in
+from ldctkit.evaluation.cases import Case, read_stacks
+from ldctkit.evaluation.metric import Metric, SliceImages, SliceScores
+from ldctkit.evaluation.options import EvaluateOptions
+from ldctkit.evaluation.results import Figure
 from ldctkit.metrics.niqe import NiqeModel
 from ldctkit.weights.container import FileFormat
 
@@ -16,11 +18,24 @@ _FORMAT = FileFormat("NIQE model", 1)
 _SLICES_A_SERIES = 24  # so that one long series does not outweigh the other patients
 
 
+class Niqe(Metric):
+    names = ("niqe",)
+    why_missing = "no slice holds four 32 x 32 patches of textured soft tissue"
+    figures = (Figure("niqe", "niqe", "NIQE", "", 2, "lower", headline=True, plot_levels=()),)
+
+    def __init__(self, options: EvaluateOptions, cases: Sequence[Case]) -> None:
+        self._model, name = load_niqe_model(options.niqe_model)
+        self.conventions = {"NIQE": f"{name}; always in the soft-tissue window"}
+
+    def score_slice(self, images: SliceImages) -> SliceScores:
+        return {scan.label: {"niqe": self._model.score(hu)} for scan, hu in images.hu.items()}
+
+
 def fit_niqe_model(
     routine: Path, out: Path, *, credits: tuple[str, ...] = (), progress: Progress = silent
 ) -> NiqeModel:
     """The file holds a mean, a covariance, counts and the `credits`: nothing that names a patient."""
-    stacks = [member.stack for member in stacks_in(read_export(routine))]
+    stacks = read_stacks(routine)
 
     def slices() -> Iterator[FloatArray]:
         for done, stack in enumerate(stacks, start=1):

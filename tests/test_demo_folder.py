@@ -1,7 +1,7 @@
 import pytest
 
 from ldctkit import UsageError
-from ldctkit.evaluation.demo.folder import replacing_earlier_demo
+from ldctkit.demo import replacing_earlier_demo
 from tests.support.exports import snapshot
 
 NAMES = ["series/1.dcm", "report.html"]

@@ -1,0 +1,51 @@
+"""The tables that the terminal and the report share."""
+
+from collections.abc import Sequence
+
+from ldctkit.evaluation.results import Evaluation, Figure, Table
+
+
+def headline_table(evaluation: Evaluation) -> Table:
+    """The main figures of each scan of each series."""
+    figures = [figure for figure in evaluation.figures.values() if figure.headline]
+    rows = []
+    for result in evaluation.results if figures else ():
+        for place, (label, scores) in enumerate(result.scores.items()):
+            cells = [figure.show(scores[figure.key].mean) if figure.key in scores else "" for figure in figures]
+            rows.append(["" if place else str(result.case.number), label, *cells])
+    title = f"By series, in the window {evaluation.options.basis}"
+    return Table(title, ["series", "scan"], [figure.heading for figure in figures], rows)
+
+
+def score_tables(evaluation: Evaluation) -> list[Table]:
+    """One table for each basis, so that the window stands over the figures that depend on it; then the t-tests."""
+    rows: dict[str, list[list[str]]] = {}
+    for figure in sorted(evaluation.figures.values(), key=lambda figure: not figure.basis):
+        title = f"In the window {figure.basis}" if figure.basis else "Independent of the window"
+        scored = {label: scores[figure.key] for label, scores in evaluation.scores.items() if figure.key in scores}
+        for place, (label, summary) in enumerate(scored.items()):
+            sd = "" if summary.sd is None else figure.show(summary.sd)
+            extremes = (summary.min, summary.max) if summary.n > 1 else None
+            cells = [figure.show(summary.mean), sd, _interval(figure, extremes), _interval(figure, summary.ci95)]
+            rows.setdefault(title, []).append(["" if place else figure.heading, label, *cells])
+    tables = [Table(title, ["metric", "scan"], ["mean", "SD", "range", "95 % CI"], own) for title, own in rows.items()]
+    return [*tables, _t_tests(evaluation)]
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _t_tests(evaluation: Evaluation) -> Table:
+    rows = []
+    for comparison in evaluation.comparisons:
+        figure, difference = evaluation.figures[comparison.metric], comparison.test.difference
+        names = [figure.heading, f"{comparison.first} - {comparison.second}"]
+        cells = [figure.show(difference.mean, "+"), _interval(figure, difference.ci95)]
+        rows.append([*names, *cells, f"{difference.n} {comparison.unit}", p_value(comparison.test.p)])
+    title = f"Paired t-tests, in the window {evaluation.options.basis}"
+    return Table(title, ["metric", "difference"], ["mean", "95 % CI", "over", "p"], rows)
+
+
+def _interval(figure: Figure, bounds: Sequence[float | None] | None) -> str:
+    return " to ".join(figure.show(bound) for bound in bounds or () if bound is not None)
