@@ -73,7 +73,8 @@ def _with_infos(name: str, owners: Mapping[str, Mapping[str, OptionInfo]]) -> Ca
 def describe_option(info: OptionInfo) -> str:
     """Its help, with its choices or limits and its default."""
     notes = [*([" or ".join(info.choices)] if info.choices else []), *info.limits()]
-    if info.default not in (None, ()) and info.default is not False and not info.private and "default" not in info.help:
+    has_default = info.default not in (None, (), "") and info.default is not False
+    if has_default and not info.private and "default" not in info.help:
         notes.append(f"default: {info.default}")
     return spell_all_flags(info.help) + (f" [{'; '.join(notes)}]" if notes else "")
 

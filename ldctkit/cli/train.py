@@ -6,44 +6,30 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ldctkit.cli.common import Device, Json, Quiet, Seed
+from ldctkit.cli.common import Json, Quiet
 from ldctkit.cli.console import console, plain, show, show_json, warn
-from ldctkit.cli.options import with_method_options
-from ldctkit.training.request import DEFAULT_MINUTES, TrainingRequest
+from ldctkit.cli.options import with_method_options, with_options
+from ldctkit.training.request import TrainingRequest
 
 if TYPE_CHECKING:
     from ldctkit.cli.progress import ProgressDisplay
     from ldctkit.training.session import Status
 
 
-def _folder(help: str) -> Any:
-    return typer.Option(metavar="DIR", help=help)
-
-
 @with_method_options("method_options", lambda spec: spec.training_options)
+@with_options("options", TrainingRequest)
 def train(
     *,
     full_dose: Annotated[Path, typer.Argument(metavar="FULL_DOSE", help="A folder tree of routine-dose CT.")],
     method: Annotated[str, typer.Option("--method", "-m", metavar="NAME", help="A learned method.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The weight file to write, such as model.safetensors.")],
-    low: Annotated[Path | None, _folder("Real low-dose partners. Without them, pairs are simulated.")] = None,
-    validation: Annotated[Path | None, _folder("Validate on these scans, and hold none of FULL_DOSE out.")] = None,
-    validation_low: Annotated[Path | None, _folder("Real low-dose partners of --validation.")] = None,
-    weights: Annotated[Path | None, typer.Option(metavar="FILE", help="Fine-tune these, not the shipped.")] = None,
-    from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Start from random weights.")] = False,
-    minutes: Annotated[float | None, typer.Option(help=f"The time in all. [default: {DEFAULT_MINUTES:g}]")] = None,
-    steps: Annotated[int | None, typer.Option(help="The steps in all; unlike time, this repeats exactly.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue a run that was interrupted or killed.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a weight file or a checkpoint.")] = False,
-    credit: Annotated[str, typer.Option(metavar="TEXT", help="Credit for the data, for the model's card.")] = "",
-    device: Device = "auto",
-    seed: Seed = 0,
+    options: dict[str, Any],
     json: Json = False,
     quiet: Quiet = False,
     method_options: dict[str, Any],
 ) -> None:
     """Train or fine-tune a learned method on your own scans."""
-    request = TrainingRequest(**{name: value for name, value in locals().items() if name not in ("json", "quiet")})
+    request = TrainingRequest(full_dose, method, out, method_options=method_options, **options)
 
     from ldctkit.cli.progress import ProgressDisplay
     from ldctkit.training.run import train as run

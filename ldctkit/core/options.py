@@ -144,7 +144,8 @@ def describe_options(options_type: type) -> tuple[OptionInfo, ...]:
 def check_options(options: Any) -> None:
     """For the `__post_init__` of options that callers make directly. Lists become tuples, and text becomes paths."""
     for info in describe_options(type(options)):  # type: ignore[arg-type]
-        object.__setattr__(options, info.name, info.checked(getattr(options, info.name)))
+        if info.help:  # other fields are not declared with `option`
+            object.__setattr__(options, info.name, info.checked(getattr(options, info.name)))
 
 
 def build_options(options_type: type[T], values: Mapping[str, Any], *, owner: str) -> T:

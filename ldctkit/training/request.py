@@ -1,12 +1,13 @@
 """What a user asks of the trainer."""
+# ruff: noqa: RUF009
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ldctkit.core.errors import UsageError
+from ldctkit.core.options import check_options, device_option, option, seed_option
 
 DEFAULT_MINUTES = 30.0
 
@@ -16,27 +17,22 @@ class TrainingRequest:
     full_dose: Path
     method: str
     out: Path
-    low: Path | None = None
-    validation: Path | None = None
-    validation_low: Path | None = None
-    weights: Path | None = None
-    from_scratch: bool = False
-    minutes: float | None = None
-    steps: int | None = None
-    resume: bool = False
-    overwrite: bool = False
-    credit: str = ""
-    device: str = "auto"
-    seed: int = 0
+    low: Path | None = option(None, "Real low-dose partners. Without them, pairs are simulated.", metavar="DIR")
+    validation: Path | None = option(None, "Validate on these scans, and hold none of FULL_DOSE out.", metavar="DIR")
+    validation_low: Path | None = option(None, "Real low-dose partners of `validation`.", metavar="DIR")
+    weights: Path | None = option(None, "Fine-tune these, not the shipped.", metavar="FILE")
+    from_scratch: bool = option(False, "Start from random weights.")
+    minutes: float | None = option(None, f"The time in all: by default {DEFAULT_MINUTES:g}.", above=0)
+    steps: int | None = option(None, "The steps in all; unlike time, this repeats exactly.", min=1)
+    resume: bool = option(False, "Continue a run that was interrupted or killed.")
+    overwrite: bool = option(False, "Replace a weight file or a checkpoint.")
+    credit: str = option("", "Credit for the data, for the model's card.", metavar="TEXT")
+    device: str = device_option()
+    seed: int = seed_option()
     method_options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.minutes is not None and not 0 < self.minutes < math.inf:
-            raise UsageError(f"`minutes` must be above 0, not {self.minutes:g}")
-        if self.steps is not None and self.steps < 1:
-            raise UsageError(f"`steps` must be at least 1, not {self.steps}")
-        if self.seed < 0:
-            raise UsageError(f"`seed` must be 0 or more, not {self.seed}")
+        check_options(self)
         if self.weights and self.from_scratch:
             raise UsageError("`weights` names a model to fine-tune, and `from_scratch` starts without one; drop one")
         if self.validation_low and not self.validation:

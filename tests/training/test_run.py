@@ -85,7 +85,7 @@ def test_a_run_that_gets_worse_stops_early_and_keeps_the_best(tiny, monkeypatch)
         ({"from_scratch": False}, "add --from-scratch"),
         ({"method_options": {"group": 4}}, "not an option of training dncnn-gat"),
         ({"method": "du-bm3d", "method_options": {"stride": 20}}, "at least --stride"),
-        ({"minutes": 0}, "--minutes must be above 0"),
+        ({"minutes": 0}, "`minutes` must be above 0"),
     ],
 )
 def test_a_wrong_request_names_its_fault_and_leaves_nothing(change, words, tiny):
