@@ -84,7 +84,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "summary": {label: _metrics(evaluation, scores) for label, scores in evaluation.scores.items()},
         "comparisons": evaluation.comparisons,
         "findings": evaluation.findings,
-        "probes": [{"number": r.case.number, **asdict(probe)} for r in evaluation.results for probe in r.probes],
+        "probes": [{"number": r.case.number, **probe.as_json()} for r in evaluation.results for probe in r.probes],
         "notes": evaluation.notes,
     }
     return _plain(document)

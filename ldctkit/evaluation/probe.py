@@ -1,35 +1,74 @@
 """Insert lesions into a series, denoise it with and without them, and see what is left of each."""
 
-from dataclasses import dataclass, replace
-from itertools import cycle, product
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import count, product
+from typing import Any
 
-import numpy as np
+from ldctkit.core.progress import Progress, silent
+from ldctkit.core.stack import Stack
+from ldctkit.core.transform import Transform
+from ldctkit.evaluation.observing import LesionTrial
+from ldctkit.metrics.detectability import READINGS, Estimate, Reading
+from ldctkit.metrics.statistics import Summary
+from ldctkit.physics.lesions import Task
 
-from ldctkit.core.progress import Progress
-from ldctkit.core.stack import Chunk, FloatArray, Stack
-from ldctkit.methods.denoising import Denoise
-from ldctkit.metrics.detectability import detectability
-from ldctkit.metrics.statistics import Summary, summarise
-from ldctkit.metrics.texture import FlatPatches, find_flat_patches
-from ldctkit.physics.lesions import lesion_profile
-
-DIAMETERS_MM = (2.0, 3.0, 5.0, 8.0)
-CONTRASTS_HU = (-30.0, 80.0, 250.0)
-_KINDS = tuple(product(DIAMETERS_MM, CONTRASTS_HU))
-_SLICES = 6
-_INSERTIONS = 32  # of each kind of lesion, where there is room
-_MIN_SITES = 6
-_FLATNESS_TOLERANCE = 8.0  # nearly every patch of pure noise passes, so the choice does not flatter d′
+DEFAULT_TASKS = tuple(Task.of(*kind) for kind in product((2.0, 3.0, 5.0, 8.0), (-30.0, 80.0, 250.0)))
+MIN_GAIN = 0.97
+"""A smaller fall of d′ is within what the observers' channels miss, and counts as none."""
+_INSERTIONS = 32
 
 
 @dataclass(frozen=True)
 class LesionResult:
-    diameter_mm: float
-    contrast_hu: float
+    """One task, before and after denoising."""
+
+    task: Task
     kept: Summary
     """The share of its contrast that reaches the output, over the places where it was inserted."""
-    d_prime_before: float
-    d_prime_after: float
+    before: dict[Reading, Estimate]
+    after: dict[Reading, Estimate]
+
+    @property
+    def reading(self) -> Reading:
+        """The least favourable one: that with the lowest gain, among those that clearly lose if any does."""
+        gains = {reading: self.after[reading] / before for reading, before in self.before.items()}
+        return min(gains, key=lambda reading: (gains[reading].ci95[1] >= MIN_GAIN, gains[reading].value))
+
+    @property
+    def gain(self) -> Estimate:
+        """d′ after over d′ before, for `reading`."""
+        return self.after[self.reading] / self.before[self.reading]
+
+    @property
+    def is_worse(self) -> bool:
+        return self.gain.ci95[1] < MIN_GAIN
+
+    @property
+    def diameter_mm(self) -> float:
+        return self.task.diameter_mm
+
+    @property
+    def contrast_hu(self) -> float:
+        return self.task.contrast_hu
+
+    @property
+    def d_prime_before(self) -> float:
+        return self.before[self.reading].value
+
+    @property
+    def d_prime_after(self) -> float:
+        return self.after[self.reading].value
+
+    def as_json(self) -> dict[str, Any]:
+        """The least favourable reading stands at the top, and all of them under `observers`."""
+        observers = {}
+        for reading, before in self.before.items():
+            after = self.after[reading]
+            observers[reading] = asdict(reading) | before.as_json("d_prime_before") | after.as_json("d_prime_after")
+            observers[reading] |= (after / before).as_json("gain")
+        own = {"task": self.task.name, "diameter_mm": self.diameter_mm, "contrast_hu": self.contrast_hu}
+        return own | {"kept": asdict(self.kept), **observers[self.reading], "observers": list(observers.values())}
 
 
 @dataclass(frozen=True)
@@ -37,58 +76,30 @@ class Probe:
     method: str
     settings: str
     lesions: tuple[LesionResult, ...]
+    untested: tuple[Task, ...] = ()
+    """Those for which the series has too little even tissue."""
+
+    def as_json(self) -> dict[str, Any]:
+        lesions, untested = [lesion.as_json() for lesion in self.lesions], [task.name for task in self.untested]
+        return {"method": self.method, "settings": self.settings, "lesions": lesions, "untested": untested}
 
 
-def run_probe(stack: Stack, method: Denoise, progress: Progress) -> Probe | None:
-    """None if the series has too little flat soft tissue."""
-    sample, spacing_mm = stack.sample(_SLICES), stack.geometry.spacing_mm
-    backgrounds = find_flat_patches(sample.hu, sample.hu, sample.padding, spacing_mm, _FLATNESS_TOLERANCE)
-    sites = _apart(backgrounds)
-    if len(sites.corners) < _MIN_SITES:
+def run_probe(stack: Stack, method: Transform, tasks: Sequence[Task] = (), progress: Progress = silent) -> Probe | None:
+    """None if the series has too little even tissue for any of the tasks."""
+    tasks = tasks or DEFAULT_TASKS
+    trials = LesionTrial.plan(stack, tasks, _INSERTIONS)
+    if not trials:
         return None
-    profiles = {diameter_mm: _profile(sites.size, diameter_mm, spacing_mm) for diameter_mm in DIAMETERS_MM}
-    prepared = method.prepare(stack, progress)
-    plain = prepared.apply(sample).hu
-    trials: dict[tuple[float, float], list[tuple[FloatArray, ...]]] = {kind: [] for kind in _KINDS}
-    # Each round moves every site on to the next kind, so that no kind is judged on easier ground than another.
-    rounds = min(len(_KINDS), -(-_INSERTIONS * len(_KINDS) // len(sites.corners)))
-    for turn in range(rounds):
-        first = turn * len(_KINDS) // rounds
-        kinds = [kind for kind, _ in zip(cycle(_KINDS[first:] + _KINDS[:first]), sites.corners, strict=False)]
-        marked = _with_lesions(sample, sites, [contrast * profiles[diameter] for diameter, contrast in kinds])
-        versions = (sample.hu, marked.hu, plain, prepared.apply(marked).hu)
-        for kind, patches in zip(kinds, zip(*map(sites.cut, versions), strict=True), strict=True):
-            trials[kind].append(patches)
-        progress("inserting lesions", turn + 1, rounds)
-
-    before, after, lesions = backgrounds.cut(sample.hu), backgrounds.cut(plain), []
-    for (diameter_mm, contrast_hu), own in trials.items():
-        profile = profiles[diameter_mm]
-        absent_before, present_before, absent_after, present_after = np.stack(own, axis=1)
-        kept = summarise(np.tensordot(present_after - absent_after, profile, 2) / (contrast_hu * (profile**2).sum()))
-        assert kept
-        d_before = detectability(profile, before, absent_before, present_before)
-        d_after = detectability(profile, after, absent_after, present_after)
-        lesions.append(LesionResult(diameter_mm, contrast_hu, kept, d_before, d_after))
-    return Probe(method.spec.name, str(method.describe()), tuple(lesions))
-
-
-def _profile(size: int, diameter_mm: float, spacing_mm: tuple[float, float]) -> FloatArray:
-    radii_px = diameter_mm / 2 / spacing_mm[0], diameter_mm / 2 / spacing_mm[1]
-    return lesion_profile((size, size), (size // 2, size // 2), radii_px)
-
-
-def _apart(patches: FlatPatches) -> FlatPatches:
-    """The flattest patches that do not overlap."""
-    kept = np.empty((0, 3), np.intp)
-    for corner in patches.corners:
-        if (np.abs(kept - corner) >= (1, patches.size, patches.size)).any(axis=1).all():
-            kept = np.vstack([kept, corner])
-    return replace(patches, corners=kept)
-
-
-def _with_lesions(chunk: Chunk, sites: FlatPatches, lesions_hu: list[FloatArray]) -> Chunk:
-    hu = chunk.hu.copy()
-    for (index, top, left), lesion in zip(sites.corners, lesions_hu, strict=True):
-        hu[index, top : top + sites.size, left : left + sites.size] += lesion
-    return replace(chunk, hu=hu)
+    prepared, done, total = method.prepare(stack, progress), count(1), sum(trial.steps for trial in trials)
+    found = {}
+    for trial in trials:
+        before, _ = trial.observe(stack)
+        after, _ = trial.observe(stack, prepared, lambda: progress("inserting lesions", next(done), total))
+        readings = [reading for reading in READINGS if trial.has_neighbours or not reading.neighbours]
+        for task in trial.tasks:
+            d_primes = ({reading: seen[task].d_primes[reading] for reading in readings} for seen in (before, after))
+            found[task] = LesionResult(task, after[task].kept, *d_primes)
+    description = method.describe()
+    lesions = tuple(found[task] for task in tasks if task in found)
+    untested = tuple(task for task in tasks if task not in found)
+    return Probe(str(description.settings["method"]), str(description), lesions, untested)

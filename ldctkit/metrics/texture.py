@@ -87,16 +87,28 @@ def find_flat_patches(
 
 
 def noise_power_spectrum(patches: FloatArray, spacing_mm: tuple[float, float]) -> PowerSpectrum:
-    """The mean periodogram of (patches, size, size), each less its best quadratic, up to the Nyquist frequency."""
+    """`noise_power_2d`, averaged over direction, up to the Nyquist frequency."""
+    power, size = noise_power_2d(patches, spacing_mm), patches.shape[-1]
+    frequency = frequencies_per_mm(power.shape, spacing_mm).ravel()
+    rings = np.rint(frequency * len(power) * max(spacing_mm)).astype(np.intp)
+    counts = np.bincount(rings)[: size + 1]
+    return PowerSpectrum(*(np.bincount(rings, values)[: size + 1] / counts for values in (frequency, power.ravel())))
+
+
+def noise_power_2d(patches: FloatArray, spacing_mm: tuple[float, float]) -> NDArray[np.float64]:
+    """The mean periodogram of (patches, size, size), each less its best quadratic, in HU² mm².
+
+    It is laid out as by `numpy.fft.fft2`, on a grid of twice the size, which samples the same spectrum more finely.
+    """
     size = patches.shape[-1]
     y, x = np.indices((size, size)).reshape(2, -1) / size
     trends = np.linalg.qr(np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y])).Q
     pixels = (patches - patches[:, :1, :1]).reshape(len(patches), -1)  # so that a constant patch has exactly no power
     noise = (pixels - pixels @ trends @ trends.T).reshape(patches.shape)
-    padded = 2 * size  # samples the same spectrum twice as finely
-    power = sum(np.abs(np.fft.fft2(patch, (padded, padded))) ** 2 for patch in noise) / len(noise)
-    power *= spacing_mm[0] * spacing_mm[1] / size**2
-    frequency = np.hypot(np.fft.fftfreq(padded, spacing_mm[0])[:, None], np.fft.fftfreq(padded, spacing_mm[1])).ravel()
-    rings = np.rint(frequency * padded * max(spacing_mm)).astype(np.intp)
-    counts = np.bincount(rings)[: size + 1]
-    return PowerSpectrum(*(np.bincount(rings, values)[: size + 1] / counts for values in (frequency, power.ravel())))
+    power = sum(np.abs(np.fft.fft2(patch, (2 * size, 2 * size))) ** 2 for patch in noise) / len(noise)
+    return power * spacing_mm[0] * spacing_mm[1] / size**2
+
+
+def frequencies_per_mm(shape: tuple[int, ...], spacing_mm: tuple[float, float]) -> NDArray[np.float64]:
+    """The radial frequency at each place of `numpy.fft.fft2`."""
+    return np.hypot(np.fft.fftfreq(shape[0], spacing_mm[0])[:, None], np.fft.fftfreq(shape[1], spacing_mm[1]))

@@ -36,7 +36,7 @@ class Lesions(Metric):
     def score_case(self, case: Case, progress: Progress) -> Measurement:
         found, rows = Measurement(), []
         for method in self._methods:
-            if not (probe := run_probe(case.noisiest.stack, method, progress)):
+            if not (probe := run_probe(case.noisiest.stack, method, (), progress)):
                 return Measurement(missing={"probe": "too little flat soft tissue was found to insert lesions in"})
             found.probes.append(probe)
             found.plots.extend(_plots(probe))
@@ -75,7 +75,7 @@ def _plots(probe: Probe) -> list[Plot]:
         kept[name] = diameters_mm, [100 * lesion.kept.mean for lesion in lesions]
         before[name] = diameters_mm, [lesion.d_prime_before for lesion in lesions]
         after[name] = diameters_mm, [lesion.d_prime_after for lesion in lesions]
-    how = "Discs were added to flat soft tissue of the input, which was denoised with and without them."
+    how = "Spheres were added to flat soft tissue of the input, which was denoised with and without them."
     observer = "Dashed before, solid after. A model observer that knows the lesion's place and shape; not a reader."
     return [
         Plot(f"Contrast that survives {probe.method}", how, "Diameter (mm)", "Kept (%)", kept, (0, 100)),
