@@ -47,7 +47,10 @@ def _series(series: "Series", root: Path) -> dict[str, Any]:
         "description": series.description,
         "files": len(series.files),
         "slices": series.slice_count,
+        "protocol": asdict(series.protocol),
+        "protocol_text": str(series.protocol),
         "made_by": series.made_by,
+        "settings": series.provenance.settings if series.provenance else None,
         "stacks": [_stack(stack.geometry) for stack in series.stacks],
     }
 
@@ -77,11 +80,12 @@ def _lines(report: dict[str, list[dict[str, Any]]]) -> list[Text]:
     for series in report["series"]:
         description = f' "{series["description"]}"' if series["description"] else ""
         lines.append(Text.assemble(("series  ", "green"), (plain(series["input"] + description), "bold")))
-        notes = [f"UID {series['series_uid']}", *map(_stack_text, series["stacks"])]
+        notes = [f"UID {series['series_uid']}", series["protocol_text"], *map(_stack_text, series["stacks"])]
         if series["made_by"]:
             again = "; denoise skips it without --again" if series["made_by"] == "denoise" else ""
-            notes.append(f"made by ldctkit {series['made_by']}{again}")
-        lines += [Text(" " * 8 + plain(note)) for note in notes]
+            settings = "".join(f" {name}={value}" for name, value in series["settings"].items())
+            notes.append(f"made by ldctkit {series['made_by']}{settings}{again}")
+        lines += [Text(" " * 8 + plain(note)) for note in notes if note]
     for status, style in (("skipped", "dim"), ("failed", "bold red")):
         for files in report[status]:
             text = f"{files['input']} ({counted(files['files'], 'file')}): {files['reason']}"

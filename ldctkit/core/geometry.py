@@ -28,6 +28,8 @@ class SliceInfo:
     time_s: float | None = None
     source_identity: str | None = None
     """The identity of the image that this one was derived from."""
+    instance_number: int | None = None
+    """As a PACS numbers the image: its InstanceNumber, or in a multi-frame file its frame number."""
 
 
 @dataclass(frozen=True)

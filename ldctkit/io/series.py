@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.provenance import Provenance, digest
@@ -25,6 +25,35 @@ class LeftOut:
     reason: str
     series_uid: str = ""
     description: str = ""
+
+
+Reconstruction = Literal["iterative", "deep-learning"]
+
+
+@dataclass(frozen=True, slots=True)
+class ScanProtocol:
+    """The facts that name a series without free text. Each is None where the headers do not give it."""
+
+    kernel: str | None = None
+    thickness_mm: float | None = None
+    kvp: float | None = None
+    mas: float | None = None
+    """The mean over the slices. Most scanners state the effective mAs, which is divided by the pitch."""
+    ctdivol_mgy: float | None = None
+    """The mean over the slices."""
+    reconstruction: Reconstruction | None = None
+    """None also where it is filtered back-projection, which headers seldom say."""
+
+    def __str__(self) -> str:
+        wordings = (
+            (self.kernel, "{}"),
+            (self.reconstruction, "{}"),
+            (self.thickness_mm, "{:.3g} mm"),
+            (self.kvp, "{:g} kVp"),
+            (self.mas, "{:.0f} mAs"),
+            (self.ctdivol_mgy, "CTDIvol {:.3g} mGy"),
+        )
+        return ", ".join(wording.format(value) for value, wording in wordings if value is not None)
 
 
 @dataclass(frozen=True)
@@ -66,6 +95,7 @@ class Series(ABC):
     source_key: str
     """Tells this series from any other patient's or study's, and outlasts changes to its files."""
     files: tuple[Location, ...]
+    protocol: ScanProtocol
 
     @property
     @abstractmethod

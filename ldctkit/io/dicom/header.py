@@ -19,9 +19,10 @@ from ldctkit.io.dicom.parsing import (
     Parsed,
     parse,
 )
+from ldctkit.io.dicom.protocol import protocol_of_frame
 from ldctkit.io.dicom.suitability import describe_class, frame_problem, image_problem, is_known_class
 from ldctkit.io.locations import MAX_FILE_BYTES, Location
-from ldctkit.io.series import one_line
+from ldctkit.io.series import ScanProtocol, one_line
 
 _NOT_DICOM, _EMPTY = "not a DICOM file", "an empty file"
 _GREY = ("MONOCHROME1", "MONOCHROME2")
@@ -53,7 +54,7 @@ class PixelFormat(NamedTuple):
 class FrameHeader(NamedTuple):
     plane: Plane
     origin_mm: Vector
-    thickness_mm: float | None
+    protocol: ScanProtocol
     slope: float
     intercept: float
     temporal_index: int
@@ -67,7 +68,7 @@ class ImageFile(NamedTuple):
     key: SeriesKey
     description: str
     sop_uid: str
-    instance_number: int
+    instance_number: int | None
     enhanced: bool
     pixels: PixelFormat
     frames: tuple[FrameHeader, ...]
@@ -172,7 +173,7 @@ def _image_file(location: Location, key: SeriesKey, description: str, image: Att
         key,
         description,
         sop_uid,
-        image.integer("InstanceNumber"),
+        image.integer("InstanceNumber") if image.numbers("InstanceNumber") else None,
         enhanced,
         _pixel_format(image),
         frames,
@@ -219,7 +220,7 @@ def _frame(image: Attributes, own: Attributes | None = None, shared: Attributes 
     return FrameHeader(
         plane,
         _required(group("PlanePositionSequence"), "ImagePositionPatient", 3),
-        measures.number("SliceThickness"),
+        protocol_of_frame(image, group),
         *_rescale(rescale),
         content.integer("TemporalPositionIdentifier") or content.integer("TemporalPositionIndex"),
         _seconds(content.text("AcquisitionDate") or moment[:8], content.text("AcquisitionTime") or moment[8:]),

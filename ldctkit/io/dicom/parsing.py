@@ -31,6 +31,7 @@ _ASCII_TYPES = {"DS": float, "IS": float, "UI": str, "CS": str, "DA": str, "TM":
 UNDEFINED_LENGTH, SEQUENCE_END = 0xFFFFFFFF, b"\xfe\xff\xdd\xe0\0\0\0\0"
 _USUAL_HEADER_BYTES = 2**15
 _MAX_INFLATED_BYTES = 2**30
+GE_RECONSTRUCTION = (0x00531040, 0x00531042)
 _PIXEL_DATA = keyword_dict["PixelData"]
 
 
@@ -45,8 +46,10 @@ _WANTED = tags_of("""
     InstanceNumber TemporalPositionIdentifier FrameOfReferenceUID ImagePositionPatient ImageOrientationPatient
     PixelSpacing SliceThickness SamplesPerPixel PhotometricInterpretation Rows Columns NumberOfFrames BitsAllocated
     BitsStored HighBit PixelRepresentation PixelPaddingValue RescaleSlope RescaleIntercept RescaleType
-    SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+    ConvolutionKernel KVP Exposure ExposureInmAs ExposureTime XRayTubeCurrent RevolutionTime SpiralPitchFactor CTDIvol
+    ReconstructionAlgorithm ImageComments SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     """)
+_WANTED += GE_RECONSTRUCTION
 
 
 class Attributes:
@@ -79,6 +82,10 @@ class Attributes:
     def free_text(self, keyword: str) -> str:
         """For names and descriptions at the top level, which follow the file's character set."""
         return "\\".join(map(str, self.values(keyword, self.values("SpecificCharacterSet"))))
+
+    def private_text(self, *tags: int) -> str:
+        values = [self._elements[tag].value for tag in tags if tag in self._elements]
+        return " ".join(value.decode(default_encoding) for value in values if isinstance(value, bytes))
 
     def words(self, keyword: str) -> tuple[str, ...]:
         return tuple(self.text(keyword).upper().split("\\"))

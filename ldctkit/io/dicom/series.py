@@ -17,6 +17,7 @@ from ldctkit.core.threads import usable_cores
 from ldctkit.io.dicom.decoding import Decoded, StoredArray, decode, to_hu, to_stored
 from ldctkit.io.dicom.deriving import Deriver
 from ldctkit.io.dicom.header import ImageFile
+from ldctkit.io.dicom.protocol import protocol_of_series
 from ldctkit.io.dicom.stacking import Layout, lay_out
 from ldctkit.io.locations import Location
 from ldctkit.io.series import Series, Store, WriteOptions, blaming
@@ -52,6 +53,7 @@ class DicomSeries(Series):
         first = images[0]
         self.uid, self.patient_id, self.description = first.key.series_uid, first.key.patient_id, first.description
         self.patient_name, self.provenance = first.patient_name, first.provenance
+        self.protocol = protocol_of_series([frame.protocol for image in images for frame in image.frames])
         self.source_key = "\\".join(first.key)
 
     @cached_property

@@ -62,7 +62,7 @@ def _layout(plane: Plane, refs: list[FrameRef]) -> Layout:
     def acquisition_order(index: int) -> tuple[float, ...]:
         image, frame = refs[index].image, refs[index].frame
         time_s = 0 if start_s is None else (frame.time_s or 0) - start_s
-        return frame.temporal_index, time_s, frame.acquisition_number, image.instance_number
+        return frame.temporal_index, time_s, frame.acquisition_number, image.instance_number or 0
 
     for place in places:
         place.sort(key=lambda index: (acquisition_order(index), refs[index].image.sop_uid, refs[index].number))
@@ -78,10 +78,11 @@ def _layout(plane: Plane, refs: list[FrameRef]) -> Layout:
             identity=frame_identity(ref.image.sop_uid, ref.number + 1 if ref.image.enhanced else 0),
             origin_mm=frame.origin_mm,
             position_mm=positions[index],
-            thickness_mm=frame.thickness_mm if frame.thickness_mm and frame.thickness_mm > 0 else None,
+            thickness_mm=frame.protocol.thickness_mm,
             time_index=time_index,
             time_s=None if start_s is None else round(acquisition_order(index)[1], 4),
             source_identity=frame.source_identity,
+            instance_number=ref.number + 1 if len(ref.image.frames) > 1 else ref.image.instance_number,
         )
         slices.append(info)
         ordered.append(ref)

@@ -17,7 +17,7 @@ from ldctkit.core.provenance import Provenance, digest
 from ldctkit.core.stack import Chunk, FloatArray, Stack, matrix_problem
 from ldctkit.io.locations import Location
 from ldctkit.io.padding import chunk_from_values
-from ldctkit.io.series import LeftOut, Series, Store, WriteOptions, blaming
+from ldctkit.io.series import LeftOut, ScanProtocol, Series, Store, WriteOptions, blaming
 from ldctkit.io.whole_files import held, remembered
 
 _MODULES = {".nii": "nifti", ".nii.gz": "nifti", ".nrrd": "itk", ".mha": "itk"}
@@ -107,6 +107,7 @@ class VolumeSeries(Series):
         self.stack = VolumeStack(location, header, fingerprint)
         self.uid, self.files, self.folder = fingerprint, (location,), location.name
         self.description = self.patient_id = self.patient_name = ""
+        self.protocol = ScanProtocol(thickness_mm=self.stack.geometry.slices[0].thickness_mm)
         self.provenance = Provenance.parse(header.note)
         # These formats name no patient, so only the path says that a changed file is still the same scan.
         self.source_key = f"{Path(location.path).resolve()}\\{location.member}"
