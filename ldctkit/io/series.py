@@ -86,6 +86,8 @@ class Series(ABC):
     uid: str
     """The Series Instance UID, or for a volume file a stand-in."""
     description: str
+    study_uid: str
+    """Empty where the format has none."""
     patient_id: str
     """For telling patients apart only; empty where the format has none."""
     patient_name: str

@@ -52,7 +52,7 @@ class DicomSeries(Series):
         self.files = tuple(image.location for image in images)
         first = images[0]
         self.uid, self.patient_id, self.description = first.key.series_uid, first.key.patient_id, first.description
-        self.patient_name, self.provenance = first.patient_name, first.provenance
+        self.study_uid, self.patient_name, self.provenance = first.key.study_uid, first.patient_name, first.provenance
         self.protocol = protocol_of_series([frame.protocol for image in images for frame in image.frames])
         self.source_key = "\\".join(first.key)
 

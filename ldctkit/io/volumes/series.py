@@ -106,7 +106,7 @@ class VolumeSeries(Series):
     def __init__(self, location: Location, header: VolumeHeader, fingerprint: str) -> None:
         self.stack = VolumeStack(location, header, fingerprint)
         self.uid, self.files, self.folder = fingerprint, (location,), location.name
-        self.description = self.patient_id = self.patient_name = ""
+        self.description = self.study_uid = self.patient_id = self.patient_name = ""
         self.protocol = ScanProtocol(thickness_mm=self.stack.geometry.slices[0].thickness_mm)
         self.provenance = Provenance.parse(header.note)
         # These formats name no patient, so only the path says that a changed file is still the same scan.
