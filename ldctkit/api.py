@@ -23,6 +23,7 @@ from ldctkit.methods.denoising import Denoise
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.simulation.simulate import Simulate
 from ldctkit.training.request import TrainingRequest
+from ldctkit.web.preview import check_preview, write_preview
 from ldctkit.weights.model_file import Card
 
 PathLike = str | os.PathLike[str]
@@ -50,6 +51,7 @@ def denoise(
     device: str = "auto",
     seed: int = 0,
     maps: PathLike | None = None,
+    preview: PathLike | None = None,
     again: bool = False,
     series: str | Sequence[str] = (),
     description: str | None = None,
@@ -73,6 +75,7 @@ def denoise(
         device: auto, cpu, cuda, cuda:N or mps.
         seed: The same input and seed give the same result.
         maps: A folder in which to save the widths of f2n's filter.
+        preview: A .png file in which to draw a slice of each series, before and after.
         again: Also denoise series that ldctkit has denoised.
         series: Only the series with this UID, or with these.
         description: Only series whose description holds this text; * and ? work.
@@ -96,6 +99,7 @@ def denoise(
         out,
         transform,
         maps=maps,
+        preview=preview,
         again=again,
         series=series,
         description=description,
@@ -323,7 +327,10 @@ def train(
 
 
 def _run(source: PathLike, out: PathLike, transform: Transform, **batch_options: Any) -> BatchResults:
-    results = BatchResults(run_batch(source, out, transform, BatchOptions(**batch_options)))
+    options = BatchOptions(**batch_options)
+    check_preview(source, out, options)
+    results = BatchResults(run_batch(source, out, transform, options))
+    write_preview(source, options, results)
     for result in results:
         for warning in result.warnings:
             warnings.warn(warning, stacklevel=3)

@@ -21,6 +21,9 @@ class BatchOptions:
     compress: bool = option(False, "Write lossless JPEG-LS.", topic=OUTPUT)
     keep_private: bool = option(False, "Keep private DICOM tags.", topic=OUTPUT)
     maps: Path | None = option(None, "Save the widths of f2n's filter here.", metavar="DIR", topic=OUTPUT)  # noqa: RUF009
+    preview: Path | None = option(  # noqa: RUF009
+        None, "Draw a slice of each series, before and after, into this file.", metavar="FILE.png", topic=OUTPUT
+    )
     dry_run: bool = option(False, "Print the plan, and write nothing.", topic=RUNNING)
     jobs: int | None = option(
         0, "Series side by side: by default 1, or one for each GPU.", min=0, metavar="N", short="-j", topic=RUNNING

@@ -16,7 +16,7 @@ import typer
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.version import __version__
 
-COMMANDS = ("denoise", "inspect", "simulate", "evaluate", "train", "tune", "fit-niqe", "methods", "demo")
+COMMANDS = ("denoise", "inspect", "view", "simulate", "evaluate", "train", "tune", "fit-niqe", "methods", "demo")
 """Each is the function of that name in the module of that name."""
 
 

@@ -16,16 +16,16 @@ from ldctkit.cli.console import counted, plain, show, show_json, spell_flags, wa
 from ldctkit.cli.progress import ProgressDisplay
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.transform import Transform
+from ldctkit.web.preview import check_preview, write_preview
 
 _STYLES = {"done": "green", "kept": "cyan", "planned": "cyan", "skipped": "dim", "failed": "bold red"}
 
 
-def run_and_show(
-    source: str, out: str, transform: Transform, batch: dict[str, Any], json: bool, quiet: bool
-) -> list[SeriesResult]:
+def run_and_show(source: str, out: str, transform: Transform, batch: dict[str, Any], json: bool, quiet: bool) -> None:
     """`batch` holds the `BatchOptions` that were given. Exits with 1 if a series failed or none was found."""
     batch.setdefault("jobs", None)
     options, results = BatchOptions(**batch), []
+    check_preview(source, out, options)
     with ProgressDisplay(quiet) as display, closing(run_batch(source, out, transform, options, _Bars(display))) as run:
         for result in run:
             results.append(result)
@@ -36,6 +36,8 @@ def run_and_show(
                     show(*_lines(result))
                 for warning in result.warnings:
                     warn(warning)
+    if write_preview(source, options, results) and not (json or quiet):
+        show(plain(f"preview {options.preview}"))
     counts: Counter[str] = Counter(result.status for result in results)
     if not (json or quiet) and len(results) > 1:
         show(", ".join(f"{counts[status]} {status}" for status in _STYLES if status in counts))
@@ -46,7 +48,6 @@ def run_and_show(
         raise typer.Exit(1)
     if counts["skipped"] == len(results):
         raise LdctkitError(f"no CT to {transform.kind} was found in {source}")
-    return results
 
 
 class _Bars(BatchObserver):

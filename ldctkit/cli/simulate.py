@@ -9,7 +9,7 @@ from ldctkit.simulation.simulate import Simulate
 
 
 @with_options("options", Simulate)
-@with_options("batch", BatchOptions, without=("again", "maps"))
+@with_options("batch", BatchOptions, without=("again", "maps", "preview"))
 def simulate(
     *,
     source: Source,

@@ -1,16 +1,13 @@
 """ldctkit tune"""
 
-import threading
-import webbrowser
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from ldctkit.batch.options import BatchOptions
 from ldctkit.cli.common import Out, Source
 from ldctkit.cli.console import counted, plain, show, warn
 from ldctkit.cli.options import with_method_options, with_options
 from ldctkit.cli.progress import ProgressDisplay
+from ldctkit.cli.serving import Browser, Port, serve_page
 from ldctkit.core.options import NoOptions
 from ldctkit.methods import f2n
 from ldctkit.methods.denoising import Denoise, DenoiseOptions
@@ -21,14 +18,14 @@ if TYPE_CHECKING:
 
 @with_method_options("method_options", lambda spec: spec.options if spec is f2n.SPEC else NoOptions)
 @with_options("options", DenoiseOptions, only=("device", "seed"))
-@with_options("batch", BatchOptions, without=("min_slices", "maps", "dry_run", "jobs", "scheduler"))
+@with_options("batch", BatchOptions, without=("min_slices", "maps", "preview", "dry_run", "jobs", "scheduler"))
 def tune(
     *,
     source: Source,
     out: Out,
     batch: dict[str, Any],
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1; 0 takes a free one.")] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page, as well as print its address.")] = True,
+    port: Port = 0,
+    browser: Browser = True,
     options: dict[str, Any],
     method_options: dict[str, Any],
 ) -> None:
@@ -36,19 +33,16 @@ def tune(
 
     Fits F2N to one series in IN. Save, on the page, writes the denoised series into OUT.
     """
-    from ldctkit.tuning.server import PageServer, listen
+    from ldctkit.tuning.routes import PAGE, tune_routes
     from ldctkit.tuning.session import TuningSession
+    from ldctkit.web.server import listen
 
     transform = Denoise.create(f2n.SPEC, **options, **method_options)
     with listen(port) as listener:
         with ProgressDisplay() as progress:
             session = TuningSession(source, out, transform, BatchOptions(**batch), progress, _report)
-        server = PageServer(session, listener)
-        show(f"Open {server.guard.url}", "Whoever has this address sees the images. Quit on the page, or press Ctrl-C.")
-        if browser:
-            threading.Thread(target=webbrowser.open, args=[server.guard.launch_url], daemon=True).start()
         try:
-            server.run()
+            serve_page(PAGE, tune_routes(session), listener, browser)
         finally:
             if session.saved != session.edits:
                 warn("nothing was saved" if session.saved is None else "the last edits were not saved")

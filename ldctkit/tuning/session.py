@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -34,8 +34,8 @@ class TunedSlice:
     before: FloatArray
     padding: BoolArray
     after: FloatArray
-    maps: FloatArray
-    """(stages, 3, rows, columns), in HU and mm."""
+    maps: Mapping[str, FloatArray]
+    """By their names in `Output.maps`."""
 
 
 class TuningSession(BatchObserver):
@@ -52,7 +52,7 @@ class TuningSession(BatchObserver):
             raise UsageError("tune fits once for the whole series; drop `fit='slice'`")
         self.series = _only_series(source, out, transform, options, progress)
         self.stacks = self.series.stacks
-        self._source, self._out, self._runtime, self._on_saved = source, out, transform.options, on_saved
+        self.source, self.out, self._runtime, self._on_saved = source, out, transform.options, on_saved
         self._options = replace(options, series=(self.series.uid,))
 
         method = F2N(transform.method_options, Runtime(resolve_device(transform.device), transform.options.seed))
@@ -70,10 +70,11 @@ class TuningSession(BatchObserver):
             raise LdctkitError("the recipe's regions were drawn on more of this series than IN holds; give all of it")
 
         self.edits = method.edits
-        """The last that were shown, so that they outlast a reload of the page."""
+        """Those that the page shows, in all its tabs."""
         self.saved: Edits | None = None
-        self.saved_share = 0.0
-        """Of the save that is under way."""
+        """Those that OUT holds."""
+        self.saving: float | None = None
+        """The share that is done of the save that is under way."""
         self._turn = threading.Lock()  # torch's thread count is shared, and decides the last bit of a result
         rows, columns = self.stacks[0].geometry.shape
         self._unedited = lru_cache(max(1, _REMEMBERED_PIXELS // (rows * columns)))(self._filter)
@@ -87,7 +88,11 @@ class TuningSession(BatchObserver):
             filtered = unedited.changed(edits.at(stack, self._planes[stack][index]), spacing_mm)
         after = blend(filtered.hu, padding, filtered.denoised, 1.0, filtered.downsampling)
         after[padding] = filtered.hu[padding]
-        return TunedSlice(filtered.hu, padding, after, filtered.maps(spacing_mm))
+        maps = {}
+        for stage, widths in enumerate(filtered.maps(spacing_mm), start=1):
+            for name, values in zip(("sigma_r_hu", "sigma_x_mm", "sigma_y_mm"), widths, strict=True):
+                maps[f"stage{stage}_{name}"] = values
+        return TunedSlice(filtered.hu, padding, after, maps)
 
     def recipe(self, edits: Edits) -> bytes:
         with self._recipe_file(edits) as path:
@@ -96,12 +101,15 @@ class TuningSession(BatchObserver):
     def save(self, edits: Edits) -> SeriesResult:
         """Run `denoise --recipe`, so that the two cannot differ. It replaces an earlier save."""
         with self._turn, self._recipe_file(edits) as path:
-            self.saved_share = 0.0
             transform = Denoise.create(f2n.SPEC, recipe=path, device=self._runtime.device, seed=self._runtime.seed)
-            results = list(run_batch(self._source, self._out, transform, self._options, self))
+            try:
+                self.saving = 0.0
+                results = list(run_batch(self.source, self.out, transform, self._options, self))
+            finally:
+                self.saving = None
             for result in results:
                 if result.status in ("done", "kept"):
-                    self.saved = self.edits = edits
+                    self.saved = edits
                     self._options = replace(self._options, overwrite=True)
                     self._on_saved(result)
                     return result
@@ -109,7 +117,7 @@ class TuningSession(BatchObserver):
 
     def advanced(self, number: int, phase: str, done: int, total: int) -> None:
         if phase == WRITING_PHASE:
-            self.saved_share = done / total
+            self.saving = done / total
 
     def _filter(self, stack: int, index: int) -> tuple[FilteredSlice, BoolArray]:
         chunk = self.stacks[stack].read([index])

@@ -1,16 +1,18 @@
 // The list of regions, and the controls of the selected one.
 
 import { adjustmentOf, commit, deleteRegion, edit, neutral, preview, select } from "./edits.js";
-import { clamp, covers, element, onUpdate, rounded, same, selectedRegion, series, stack, state } from "./state.js";
+import { shownExtras } from "./slices.js";
+import { clamp, covers, onUpdate, rounded, same, selectedRegion, series, state, viewer } from "./state.js";
+import { element } from "./viewer/page.js";
 
-const MEANINGS = ["range", "across", "down"];
+const lastOfRegionsStack = () => series.scenes[selectedRegion().stack].positions_mm.length - 1;
 let shown = null;
 
-const rows = series.axes.map(({ name, unit }, axis) => {
+const rows = series.axes.map(({ name, unit, meaning }, axis) => {
   const row = element("width-controls").content.firstElementChild.cloneNode(true);
   const [scale, cap] = row.querySelectorAll("input");
   row.querySelector("sub").textContent = name;
-  row.querySelector(".meaning").textContent = MEANINGS[axis];
+  row.querySelector(".meaning").textContent = meaning;
   row.querySelector(".unit").textContent = unit;
 
   scale.ariaLabel = `Scale σ${name}`;
@@ -20,24 +22,25 @@ const rows = series.axes.map(({ name, unit }, axis) => {
 
   Object.assign(cap, { ariaLabel: `Cap σ${name}`, min: series.limits.cap });
   cap.onchange = () =>
-    cap.reportValidity() && edit((edits) => (adjustmentOf(edits).cap[axis] = cap.value ? cap.valueAsNumber : null));
+    cap.checkValidity() && edit((edits) => (adjustmentOf(edits).cap[axis] = cap.value ? cap.valueAsNumber : null));
   cap.onblur = showEdits;
 
   element("widths").append(row);
-  return { scale, cap, factor: row.querySelector("output"), now: row.querySelector(".now"), unit };
+  return { scale, cap, factor: row.querySelector("output"), now: row.querySelector(".now"), name, unit };
 });
 
 for (const [end, other, furthest] of [["first", "last", Math.max], ["last", "first", Math.min]]) {
   element(end).onchange = ({ target }) => {
     if (!target.value) return;
-    const plane = clamp(Math.round(target.valueAsNumber) - 1, 0, stack().planes - 1);
+    const plane = clamp(Math.round(target.valueAsNumber) - 1, 0, lastOfRegionsStack());
     setSlices({ [end]: plane, [other]: furthest(plane, selectedRegion()[other]) });
   };
   element(end).onblur = showEdits;
 }
-element("all-slices").onclick = () => setSlices({ first: 0, last: stack().planes - 1 });
+element("all-slices").onclick = () => setSlices({ first: 0, last: lastOfRegionsStack() });
 element("reset").onclick = () => edit((edits) => Object.assign(adjustmentOf(edits), neutral()));
 element("delete").onclick = deleteRegion;
+element("go").onclick = () => select(state.selected);
 
 function setSlices(range) {
   edit((edits) => Object.assign(edits.regions[state.selected], range));
@@ -89,10 +92,16 @@ function showEdits() {
 
 function showWidths() {
   const region = selectedRegion();
-  const widths = state.frame && (!region || covers(region, state.frame)) ? state.frame.widths : [];
+  const isAway = Boolean(region) && !covers(region);
+  element("away").hidden = !isAway;
+  element("widths").disabled = isAway;
+  viewer.controls.showBand(region?.stack === state.stack ? region : null);
+  const widths = (!isAway && shownExtras()?.widths) || {};
   const brief = (value) => Number(value.toPrecision(2));
-  for (const [axis, { now, unit }] of rows.entries()) {
-    const spans = widths.filter((_, place) => place % rows.length === axis).map((span) => span.map(brief).join("–"));
-    now.textContent = spans.length ? `${spans.join(", ")} ${unit}` : "";
+  for (const { now, name, unit } of rows) {
+    const spans = series.maps
+      .filter(({ axis, key }) => axis === name && widths[key])
+      .map(({ key, stage }) => `${stage ? `Stage ${stage}` : "All stages"}: ${widths[key].map(brief).join("–")} ${unit}`);
+    now.textContent = spans.join(" · ");
   }
 }

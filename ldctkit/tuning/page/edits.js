@@ -1,13 +1,14 @@
 // Change the edits, with undo. A drag makes many previews and one step.
 
-import { clamp, covers, same, series, stack, state, update } from "./state.js";
+import { openStack } from "./slices.js";
+import { clamp, covers, lastPlane, same, series, state, update, viewer } from "./state.js";
 
 const DEFAULT_DEPTH = 2; // slices on each side of a new region's
 const past = [];
 const future = [];
-let committed = state.edits;
+export let committed = state.edits;
 
-export const neutral = () => ({ scale: [1, 1, 1], cap: [null, null, null] });
+export const neutral = () => ({ scale: series.axes.map(() => 1), cap: series.axes.map(() => null) });
 export const adjustmentOf = (edits) => edits.regions[state.selected]?.adjustment ?? edits.everywhere;
 export const canUndo = () => past.length > 0;
 export const canRedo = () => future.length > 0;
@@ -26,8 +27,16 @@ export function commit() {
   update({});
 }
 
+export const cancel = () => update({ edits: committed });
+
 export function edit(change, more) {
   preview(change, more);
+  commit();
+}
+
+// Those of another tab. Undo brings this tab's back.
+export function adopt(edits) {
+  update({ edits, selected: selectionIn(edits) });
   commit();
 }
 
@@ -36,18 +45,28 @@ export const redo = () => travel(future, past);
 
 function travel(from, to) {
   if (!from.length) return;
+  const edits = from.pop();
+  const selected = selectionIn(edits);
   to.push(committed);
-  const count = committed.regions.length;
-  committed = from.pop();
-  update({ edits: committed, selected: committed.regions.length === count ? state.selected : null });
+  committed = edits;
+  update({ edits, selected });
+}
+
+// The sliders stay with their region, or go to one that comes back.
+function selectionIn({ regions }) {
+  const [{ selected }, before] = [state, committed.regions];
+  if (regions.length > before.length) return regions.findIndex((region, place) => !same(region, before[place]));
+  if (regions.length === before.length || selected === null) return selected;
+  const removed = before.findIndex((region, place) => !same(region, regions[place]));
+  return regions.length ? clamp(selected - (removed <= selected ? 1 : 0), 0, regions.length - 1) : null;
 }
 
 export function addRegion(outline) {
   const selected = state.edits.regions.length;
   if (selected >= series.limits.regions) return update({ error: `There may be at most ${selected} regions.` });
-  const [first, last] = [-DEFAULT_DEPTH, DEFAULT_DEPTH].map((step) => clamp(state.plane + step, 0, stack().planes - 1));
-  const region = { stack: state.stack, first, last, outline, adjustment: neutral() };
-  edit((edits) => edits.regions.push(region), { selected, tool: "move" });
+  const [first, last] = [-DEFAULT_DEPTH, DEFAULT_DEPTH].map((step) => clamp(viewer.state.plane + step, 0, lastPlane()));
+  edit((edits) => edits.regions.push({ stack: state.stack, first, last, outline, adjustment: neutral() }), { selected });
+  viewer.update({ tool: "pan" });
 }
 
 export function deleteRegion() {
@@ -57,6 +76,8 @@ export function deleteRegion() {
 // And go to the region, if it is out of sight.
 export function select(selected) {
   const region = state.edits.regions[selected];
-  const away = region && !covers(region, state);
-  update({ selected, ...(away && { stack: region.stack, plane: (region.first + region.last) >> 1 }) });
+  update({ selected });
+  if (!region || covers(region)) return;
+  if (region.stack !== state.stack) openStack(region.stack);
+  viewer.goTo("plane", (region.first + region.last) >> 1);
 }

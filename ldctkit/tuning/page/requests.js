@@ -1,72 +1,64 @@
-// Talk to Python, which does all the filtering.
+// Keep the edits in step with the server's, which all tabs share, and save them.
 
-import { element, onUpdate, same, sliceIndex, stack, state, update } from "./state.js";
+import { adopt, commit, committed } from "./edits.js";
+import { onUpdate, same, series, state, update } from "./state.js";
+import { request } from "./viewer/sources.js";
 
-const PROGRESS_MS = 250;
-let asked = null;
-let waiting = false;
-
-async function post(name, value) {
-  const response = await fetch(`api/${name}`, { method: "POST", body: JSON.stringify(value) }).catch(() => {
-    throw new Error("ldctkit tune does not answer. Is it still running?");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response;
-}
+const [POLL_MS, SAVING_POLL_MS] = [1000, 250];
+let { revision, edits: onServer } = series;
+let sent = onServer;
+let turn = Promise.resolve();
+export let isSaving = false; // from this tab
 
 const report = (error) => update({ error: error.message });
+const synchronise = () => (turn = turn.then(exchange));
 
-function wanted() {
-  const { edits, selected, axis, stage } = state;
-  return { stack: state.stack, index: sliceIndex(), edits, selected, map: axis === null ? null : [stage, axis] };
+async function exchange() {
+  const change = same(committed, onServer) ? undefined : { revision, edits: committed };
+  let answer;
+  try {
+    answer = await (await request("api/edits", change)).json();
+  } catch (error) {
+    return update({ lost: error.message });
+  }
+  if (answer.revision !== revision) {
+    ({ revision, edits: onServer } = answer);
+    if (!answer.accepted) adopt(answer.edits);
+    if (answer.accepted === false) update({ error: "Another tab had changed the edits. Undo brings yours back." });
+  }
+  const news = { saved: answer.saved, saving: answer.saving, lost: "" };
+  if (Object.keys(news).some((name) => !same(news[name], state[name]))) update(news);
 }
 
-export const isCurrent = () => same(state.frame?.request, wanted());
+async function poll() {
+  if (!document.body.classList.contains("closed")) await synchronise();
+  setTimeout(poll, isSaving || state.saving !== null ? SAVING_POLL_MS : POLL_MS);
+}
 
-// One request at a time, always for the newest state, so that a drag builds up no queue.
-onUpdate(async () => {
-  if (waiting || same(asked, wanted())) return;
-  const request = (asked = wanted());
-  const { shape, slices } = stack();
-  let changes;
-  waiting = true;
-  try {
-    const response = await post("frame", request);
-    const values = new Float32Array(await response.arrayBuffer());
-    const size = shape[0] * shape[1];
-    const [before, after, map] = [0, 1, 2].map((part) => values.subarray(part * size, (part + 1) * size));
-    const widths = JSON.parse(response.headers.get("X-Widths"));
-    changes = { frame: { request, stack: request.stack, ...slices[request.index], before, after, map, widths } };
-  } catch (error) {
-    changes = { frame: null, error: error.message };
-  }
-  waiting = false;
-  update(changes);
+onUpdate(() => {
+  if (sent === committed) return;
+  sent = committed;
+  synchronise();
 });
+addEventListener("focus", synchronise);
+document.addEventListener("visibilitychange", synchronise);
+setTimeout(poll, POLL_MS);
 
 export async function save() {
+  if (isSaving) return;
+  commit();
   const { edits } = state;
-  const dialog = element("saving");
-  const bar = dialog.querySelector("progress");
-  const showProgress = async () => (bar.value = await (await fetch("api/progress")).json());
-  const timer = setInterval(showProgress, PROGRESS_MS);
-  bar.value = 0;
-  dialog.showModal();
-  await post("save", edits).then(
-    () => update({ saved: edits, error: "" }),
-    (error) => update({ error: `Not saved: ${error.message}` }),
-  );
-  clearInterval(timer);
-  dialog.close();
+  isSaving = true;
+  update({ error: "" });
+  await request("api/save", edits).catch((error) => update({ error: `Not saved: ${error.message}` }));
+  await synchronise();
+  isSaving = false;
+  update({});
 }
 
 export function downloadRecipe() {
-  post("recipe", state.edits).then(async (response) => {
+  request("api/recipe", state.edits).then(async (response) => {
     const href = URL.createObjectURL(await response.blob());
     Object.assign(document.createElement("a"), { href, download: "f2n.recipe" }).click();
   }, report);
-}
-
-export function quit() {
-  return post("quit", null).then(() => true, report);
 }

@@ -1,53 +1,42 @@
-// All that the page shows. Every change goes through `update`, and every part redraws from here.
+// What the page holds beside the viewer's own state. Every change goes through `update`.
 
-export const series = await (await fetch("api/session")).json();
+import { element } from "./viewer/page.js";
+import { request } from "./viewer/sources.js";
+import { Viewer } from "./viewer/viewer.js";
+
+export const series = await (await request("api/session")).json();
+export const viewer = new Viewer(element("viewer"), { ownsPage: true });
+
+const MEMORY = `${location.pathname}tune`;
+const remembered = JSON.parse(sessionStorage.getItem(MEMORY));
 
 export const state = {
   stack: 0,
-  plane: series.stacks[0].planes >> 1,
-  time: 0,
+  axis: null, // of the map that is shown
+  stage: "1",
+  selected: null, // a region's number; null is the whole series
+  ...remembered,
   edits: series.edits,
   saved: series.saved,
-  selected: null, // a region's number; null is the whole series
+  saving: series.saving,
   draft: null, // the outline that is being drawn
-  frame: null, // the images last received
-  view: "after",
-  peeking: false,
-  wipe: 0.5,
-  tool: "move",
-  level: 40,
-  width: 400,
-  axis: null,
-  stage: 0,
   opacity: 0.55,
-  zoom: 1,
-  pan: [0, 0], // in pixels of the slice
-  pointer: null,
   error: "",
+  lost: "", // why the server is out of reach
 };
-
-const listeners = [];
-
-export function onUpdate(listener) {
-  listeners.push(listener);
-}
+if (!state.edits.regions[state.selected]) state.selected = null;
 
 export function update(changes) {
-  Object.assign(state, changes);
-  for (const listener of listeners) listener();
+  const { stack, axis, stage, selected } = Object.assign(state, changes);
+  sessionStorage.setItem(MEMORY, JSON.stringify({ stack, axis, stage, selected }));
+  viewer.update();
 }
 
-export const element = (id) => document.getElementById(id);
-export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const onUpdate = (listener) => viewer.onUpdate(listener);
+export const clamp = (value, min, max) => Math.min(Math.max(value, min), max);
 export const same = (first, second) => JSON.stringify(first) === JSON.stringify(second);
 export const rounded = (value) => String(Number(value.toPrecision(value < 1 ? 2 : 3)));
-export const stack = () => series.stacks[state.stack];
 export const selectedRegion = () => state.edits.regions[state.selected] ?? null;
-export const covers = (region, { stack, plane }) => region.stack === stack && region.first <= plane && plane <= region.last;
-
-// A plane may lack the later time points.
-export const sliceIndex = () => stack().slices.findLastIndex(({ plane, time }) => plane === state.plane && time <= state.time);
-
-export function scroll(planes) {
-  update({ plane: clamp(state.plane + planes, 0, stack().planes - 1) });
-}
+export const lastPlane = () => viewer.view.count - 1;
+export const covers = ({ stack, first, last }, plane = viewer.state.plane) => stack === state.stack && first <= plane && plane <= last;
+export const chosenMap = () => series.maps.find(({ axis, stage }) => axis === state.axis && [null, state.stage].includes(stage));

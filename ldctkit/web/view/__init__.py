@@ -1,0 +1,1 @@
+"""`ldctkit view`: any scans in the viewer."""

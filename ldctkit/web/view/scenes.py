@@ -1,0 +1,75 @@
+"""Sort the stacks of several exports into scenes, so that those which match are shown in step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ldctkit.core.errors import LdctkitError
+from ldctkit.io.export import Export
+from ldctkit.io.pairing import ExportStack, aligned, match_stacks
+from ldctkit.web.scene import Scene
+
+
+@dataclass(frozen=True)
+class TitledScene:
+    title: str
+    scene: Scene
+
+
+def find_scenes(exports: Sequence[Export], warn: Callable[[str], None]) -> list[TitledScene]:
+    """Stacks are matched as `evaluate` matches them. One that matches none is a scene of its own."""
+    groups: list[list[ExportStack]] = []
+    for export in exports:
+        for files in export.failed:
+            warn(f"in {export.root}: {files.reason}")
+        if not export.series:
+            raise LdctkitError(f"no CT was found in {export.root}; `ldctkit inspect` shows what is there")
+        has_match, mismatch = export is exports[0], None
+        for entry in (ExportStack(export, series, stack) for series in export.series for stack in series.stacks):
+            try:
+                group = _group_for(entry, groups)
+            except LdctkitError as error:
+                group, mismatch = None, error
+            if group is None:
+                groups.append([entry])
+                continue
+            if _are_other_patients(entry, group[0]):
+                warn(f"{entry} and {group[0]} lie at the same positions, but their patient IDs differ")
+            group.append(entry)
+            has_match = True
+        if not has_match:
+            warn(f"{export.root} is shown apart from the scans before it" + (f": {mismatch}" if mismatch else ""))
+    return [_titled(group) for group in groups]
+
+
+def _group_for(entry: ExportStack, groups: list[list[ExportStack]]) -> list[ExportStack] | None:
+    candidates = {}
+    for group in groups:
+        lead = group[0]
+        is_unrelated = lead.export is entry.export and (lead.series is entry.series or _are_other_patients(entry, lead))
+        if not is_unrelated and (len(groups) == 1 or len(lead.stack) == len(entry.stack)):
+            candidates[lead] = group
+    return candidates[match_stacks([entry], list(candidates))[entry]] if candidates else None
+
+
+def _are_other_patients(first: ExportStack, second: ExportStack) -> bool:
+    return len({first.series.patient_id, second.series.patient_id} - {""}) > 1
+
+
+def _titled(group: list[ExportStack]) -> TitledScene:
+    lead, labels = group[0], _labels(group)
+    stacks = [lead.stack, *(aligned(entry, lead) for entry in group[1:])]
+    title = " · ".join(filter(None, (str(lead.path), lead.series.description, f"{len(lead.stack)} images")))
+    return TitledScene(title.encode(errors="replace").decode(), Scene(dict(zip(labels, stacks, strict=True))))
+
+
+def _labels(group: list[ExportStack]) -> list[str]:
+    """The shortest kind of name that tells the scans apart."""
+    for labels in (
+        [entry.export.root.resolve().name for entry in group],
+        [entry.path.resolve().name for entry in group],
+        [str(entry.path) for entry in group],
+        [entry.series.description for entry in group],
+    ):
+        if all(labels) and len(set(labels)) == len(group):
+            return labels
+    return [f"{entry.path.resolve().name} ({number})" for number, entry in enumerate(group, start=1)]
