@@ -1,15 +1,11 @@
 """Small series, sessions and regions for testing F2N's maps and edits."""
 
-import threading
-from contextlib import contextmanager
-
 import numpy as np
 
 from ldctkit.batch.options import BatchOptions
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.methods.denoising import Denoise
 from ldctkit.methods.f2n.edits import Adjustment, Region
-from ldctkit.tuning.server import PageServer, listen
 from ldctkit.tuning.session import TuningSession
 from tests.support.exports import files_in, gdcm_hu
 from tests.support.noise import noisy_body
@@ -37,16 +33,3 @@ def open_session(source, out, batch=None, **options):
 def box(left, top, right, bottom, *, stack=0, first=0, last=0, **adjustment):
     outline = (left, top), (right, top), (right, bottom), (left, bottom)
     return Region(stack, first, last, outline, Adjustment(**adjustment))
-
-
-@contextmanager
-def serving(session):
-    with listen(0) as listener:
-        server = PageServer(session, listener)
-        thread = threading.Thread(target=server.run)
-        thread.start()
-        try:
-            yield server
-        finally:
-            server.stop()
-            thread.join()

@@ -1,5 +1,8 @@
 """The page, in headless Chromium."""
 
+import threading
+from functools import partial
+
 import numpy as np
 import pydicom
 import pytest
@@ -7,69 +10,27 @@ from playwright.sync_api import expect
 from scipy import ndimage
 
 import ldctkit
+from ldctkit.tuning.routes import PAGE, tune_routes
+from tests.support.browsers import Chromium, ViewerDriver, serving, watched_page
 from tests.support.exports import snapshot
 from tests.support.processes import running, wait_until
-from tests.support.tuning import QUICK, SHAPE, SPACING_MM, body_series, open_session, series_hu, serving
+from tests.support.tuning import QUICK, SHAPE, SPACING_MM, body_series, open_session, series_hu
 
 MARKUP = "<img src=x onerror=document.title=1>"
-PATIENCE_MS = 120_000
 
 
 @pytest.fixture
 def page(browser):
-    """Fails the test if a script fails, or if the page asks for anything from elsewhere."""
-    page, faults = browser.new_page(viewport={"width": 1200, "height": 800}), []
-    page.set_default_timeout(PATIENCE_MS)
-    expect.set_options(timeout=PATIENCE_MS)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: "status of 400" in message.text or faults.append(message.text))
-    page.on("request", lambda request: "http://127.0.0.1:" in request.url[:22] or faults.append(request.url))
-    page.on("dialog", lambda dialog: dialog.accept())
-    yield page
-    page.close()
-    assert not faults
+    with watched_page(browser) as page:
+        yield page
 
 
-def settle(page):
-    page.wait_for_selector("#viewer[aria-busy=false]")
-    page.evaluate("new Promise(requestAnimationFrame)")
+@pytest.fixture
+def viewer(page):
+    return ViewerDriver(Chromium(page), SHAPE, SPACING_MM)
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def on_screen(page, column, row):
-    """For a slice that is fitted to the viewer."""
-    frame, size_mm = page.locator("#viewer").bounding_box(), np.multiply(SHAPE, SPACING_MM)[::-1]
-    extent = np.array([frame["width"], frame["height"]])
-    offset_mm = np.multiply((column, row), SPACING_MM[::-1]) - size_mm / 2
-    return (np.add((frame["x"], frame["y"]), extent / 2) + offset_mm * min(extent / size_mm)).tolist()
-
-
-def drag(page, start, *points):
-    settle(page)
-    page.mouse.move(*on_screen(page, *start))
-    page.mouse.down()
-    for point in points:
-        page.mouse.move(*on_screen(page, *point))
-    page.mouse.up()
-
-
-def colour_at(page, column, row):
-    settle(page)
-    return page.locator("#viewer").evaluate(
-        """(canvas, [x, y]) => {
-            const { left, top } = canvas.getBoundingClientRect();
-            const copy = new OffscreenCanvas(1, 1).getContext("2d");
-            copy.drawImage(canvas, Math.round(left - x), Math.round(top - y));
-            return [...copy.getImageData(0, 0, 1, 1).data.slice(0, 3)];
-        }""",
-        on_screen(page, column + 0.5, row + 0.5),
-    )
-
-
-def test_draw_a_region_move_a_slider_and_save(cli, page, tmp_path):
+def test_draw_a_region_move_a_slider_and_save(cli, page, viewer, tmp_path):
     body_series(tmp_path / "in", 7, description=MARKUP)
     opener = tmp_path / "browser"
     opener.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/opened\n')
@@ -80,19 +41,20 @@ def test_draw_a_region_move_a_slider_and_save(cli, page, tmp_path):
         page.goto(wait_until(lambda: (tmp_path / "opened").exists() and (tmp_path / "opened").read_text().strip()))
         assert page.url == url
         expect(page.locator("#description")).to_have_text(MARKUP)
+        expect(page.locator("#out")).to_have_text(str(tmp_path / "out"))
 
-        press(page, "Rectangle")
-        drag(page, (30, 25), (55, 50))
+        viewer.press("Rectangle")
+        viewer.drag((30, 25), (55, 50))
         page.get_by_label("First slice").fill("3")
         page.get_by_label("Last slice").fill("5")
         page.get_by_label("Scale σr").press("Home")
-        shown = [colour_at(page, column, 40)[0] for column in range(35, 50, 3)]
-        press(page, "Save")
+        shown = [viewer.colour(column, 40)[0] for column in range(35, 50, 3)]
+        viewer.press("Save")
         expect(page.locator("#status")).to_have_text("Saved")
         with page.expect_download() as download:
-            press(page, "Download recipe")
+            viewer.press("Download recipe")
         download.value.save_as(tmp_path / "recipe")
-        press(page, "Quit")
+        page.get_by_role("button", name="Quit").click()
         stdout, stderr = process.communicate(timeout=120)
     assert (process.returncode, stderr, "(7 slices)" in stdout) == (0, "", True)
 
@@ -111,83 +73,146 @@ def test_draw_a_region_move_a_slider_and_save(cli, page, tmp_path):
 
 
 @pytest.fixture
-def session(page, tmp_path):
-    """Open on the page: three planes at two times."""
-    body_series(tmp_path / "in", times=2)
+def session(page, viewer, tmp_path):
+    """Open on the page: seven planes at two times."""
+    body_series(tmp_path / "in", 7, times=2)
     session = open_session(tmp_path / "in", tmp_path / "out", **QUICK)
-    with serving(session) as server:
+    with serving(PAGE, tune_routes(session)) as server:
         page.goto(server.guard.url)
-        settle(page)
+        viewer.settle()
         yield session
         page.goto("about:blank")
 
 
-def test_the_viewer_shows_the_slice_window_and_view_that_are_chosen(page, session):
-    def grey(hu, level, width):
-        return pytest.approx([np.clip((hu[40, 30] - level) / width + 0.5, 0, 1) * 255] * 3, abs=1)
-
-    page.mouse.move(*on_screen(page, 30.5, 40.5))
-    page.mouse.wheel(0, -100)
-    expect(page.locator("#slice-text")).to_contain_text("3 of 3")
-    page.get_by_label("Time").fill("1")
-    frame = session.frame(0, 5, session.edits)
-    expect(page.locator("#readout")).to_contain_text(f"{frame.before[40, 30]:.0f} → {frame.after[40, 30]:.0f} HU")
-    assert colour_at(page, 30, 40) == grey(frame.after, 40, 400)
-    press(page, "Removed")
-    assert colour_at(page, 30, 40) == grey(frame.before - frame.after, 0, 100)
-    press(page, "Lung")
-    press(page, "Wipe")
-    assert colour_at(page, 30, 40) == grey(frame.before, -600, 1500)
-
-    press(page, "σy")
-    press(page, "Stage 2")
-    assert len(set(colour_at(page, 30, 40))) > 1
-    page.mouse.move(*on_screen(page, 30.5, 40.5))
-    page.keyboard.down("Control")
-    page.mouse.wheel(0, -100)  # which zooms about the pointer
-    expect(page.locator("#zoom-fit")).to_have_text("1.2×")
-    page.mouse.move(*np.add(on_screen(page, 30.5, 40.5), 1))
-    settle(page)
-    *place, _, _, _, _, _, width, _ = page.locator("#readout").inner_text().split()
-    assert (place, float(width)) == (["30,", "40"], pytest.approx(frame.maps[1, 2, 40, 30], rel=0.05))
+def edits_after(session, action):
+    before = session.edits
+    action()
+    wait_until(lambda: session.edits != before)
+    return session.edits
 
 
-def test_edits_are_undone_a_step_at_a_time_and_outlast_a_reload(page, session):
-    def edits():
-        settle(page)
-        return session.edits
+def draw(viewer, tool, *points):
+    viewer.press(tool)
+    viewer.drag(*points)
 
-    steps = [edits()]
-    for act in (
-        lambda: (press(page, "Freehand"), drag(page, (20, 20), (50, 22), (48, 50), (25, 45))),
-        lambda: (page.get_by_label("Cap σx").fill("0.4"), page.keyboard.press("Enter")),
-        lambda: drag(page, (35, 35), (40, 35), (45, 40)),
-        lambda: (press(page, "Ellipse"), drag(page, (60, 10), (80, 30))),
+
+def enter(page, label, text):
+    page.get_by_label(label).fill(text)
+    page.keyboard.press("Enter")
+
+
+def test_a_map_has_ticks_that_cover_the_slice_and_a_reload_keeps_it(page, viewer, session):
+    for key in ("PageDown", "ArrowRight"):
+        page.keyboard.press(key)
+    viewer.press("σy")
+    viewer.press("Stage 2")
+    page.reload()
+    tuned = session.frame(0, 7, session.edits)
+    widths = tuned.maps["stage2_sigma_y_mm"]
+    place, before, after, width = viewer.readout(30, 40).split("  ·  ")
+    assert (place, before) == ("x 30, y 40", f"Before {tuned.before[40, 30]:.0f} HU")
+    assert float(after.split()[1]) == pytest.approx(tuned.after[40, 30], abs=0.051)
+    assert float(width.split()[1]) == pytest.approx(widths[40, 30], rel=0.05)
+    assert len(set(viewer.colour(30, 40))) > 1
+    ticks = [float(text.split()[0]) for text in page.locator("#ticks span").all_inner_texts()]
+    shown = widths[~tuned.padding]
+    assert (len(ticks), ticks[0] <= 1.05 * shown.min(), ticks[-1] >= 0.95 * shown.max()) == (5, True, True)
+    expect(page.locator(".now").first).to_contain_text("HU · Stage 2: ")
+
+
+def test_edits_are_undone_a_step_at_a_time_and_outlast_a_reload(page, viewer, session):
+    steps = [session.edits]
+    for action in (
+        lambda: draw(viewer, "Freehand", (20, 20), (50, 22), (48, 50), (25, 45)),
+        lambda: (enter(page, "Cap σx", "0.4"), page.keyboard.type("12")),
+        lambda: viewer.drag((35, 21), (40, 21), (45, 26)),
+        lambda: draw(viewer, "Ellipse", (66, 10), (86, 30)),
         lambda: page.keyboard.press("Delete"),
     ):
-        act()
-        steps.append(edits())
+        steps.append(edits_after(session, action))
     assert [len(step.regions) for step in steps] == [0, 1, 1, 1, 2, 1]
-    assert steps[2].regions[0].adjustment.cap == (None, 0.4, None)
+    assert steps[-1].regions[0].adjustment.cap[:3] == (None, 0.4, None)
     np.testing.assert_allclose(steps[3].regions[0].outline, [(30, 25), (60, 27), (58, 55), (35, 50)], atol=0.3)
-    for step in steps[-2::-1]:
-        page.keyboard.press("Control+z")
-        assert edits() == step
-    press(page, "Redo")
-    assert edits() == steps[1]
+    chosen = page.locator("#regions [aria-pressed=true]")
+    for step, name in zip(steps[-2::-1], ("Region 2", *["Region 1"] * 3, "Whole series"), strict=True):
+        assert edits_after(session, partial(page.keyboard.press, "Control+z")) == step
+        expect(chosen).to_contain_text(name)
+    assert edits_after(session, lambda: viewer.press("Redo")) == steps[1]
     page.reload()
-    expect(page.get_by_role("button", name="Region 1")).to_be_visible()
+    expect(chosen).to_contain_text("Region 1")
 
 
-def test_a_save_that_fails_says_why_and_keeps_the_edits(page, session, tmp_path):
+def test_a_region_moves_only_on_purpose_and_says_when_it_is_elsewhere(page, viewer, session):
+    drawn = edits_after(session, lambda: draw(viewer, "Rectangle", (20, 20), (50, 50)))
+    viewer.drag((20, 30), (20.3, 30))  # a click on the outline, with jitter
+    viewer.press("Ellipse")
+    viewer.drag((60, 10), (80, 30), release=False)
+    page.keyboard.press("Escape")
+    page.mouse.up()
+    page.keyboard.press("v")
+    viewer.drag((35, 35), (45, 35))
+    assert viewer.readout(45, 35).startswith("x 35, y 35")
+    page.keyboard.press("PageUp")
+    expect(page.get_by_text("not on this slice")).to_be_visible()
+    expect(page.get_by_label("Scale σr")).to_be_disabled()
+    viewer.press("Go to it")
+    expect(page.get_by_label("Scale σr")).to_be_enabled()
+    assert edits_after(session, lambda: viewer.press("Undo")).regions == ()
+    assert edits_after(session, lambda: viewer.press("Redo")) == drawn
+
+
+def test_escape_hides_no_save_and_space_starts_none(page, viewer, session, monkeypatch):
+    saves, gate, save = [], threading.Event(), session.save
+    monkeypatch.setattr(session, "save", lambda edits: (saves.append(edits), gate.wait(60), save(edits))[-1])
+    viewer.press("Save")
+    for _ in range(3):
+        page.keyboard.press("Escape")
+    expect(page.get_by_text("Saving the series")).to_be_visible()
+    gate.set()
+    expect(page.locator("#status")).to_have_text("Saved")
+    after = [viewer.colour(x, 40) for x in range(30, 36)]
+    page.locator("#save").focus()
+    page.keyboard.down("Space")
+    assert [viewer.colour(x, 40) for x in range(30, 36)] != after
+    page.keyboard.up("Space")
+    assert ([viewer.colour(x, 40) for x in range(30, 36)], len(saves)) == (after, 1)
+
+
+def test_a_second_tab_shares_the_edits_and_the_truth_about_out(browser, page, viewer, session):
+    with watched_page(browser) as other:
+        other.goto(page.url)
+        second = ViewerDriver(Chromium(other), SHAPE, SPACING_MM)
+        second.settle()
+        capped = edits_after(session, lambda: enter(page, "Cap σr", "20"))
+        viewer.press("Save")
+        other.keyboard.press("ArrowUp")
+        for tab in (page, other):
+            expect(tab.locator("#status")).to_have_text("Saved")
+        expect(other.get_by_label("Cap σr")).to_have_value("20")
+        assert session.edits == session.saved == capped
+        enter(other, "Cap σr", "30")
+        expect(page.locator("#status")).to_have_text("Not saved")
+        expect(page.get_by_label("Cap σr")).to_have_value("30")
+
+
+def test_the_banner_of_a_lost_connection_goes_and_edits_made_meanwhile_arrive(page, viewer, session):
+    page.route("**/api/**", lambda route: route.abort())
+    enter(page, "Cap σr", "20")
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    page.unroute("**/api/**")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    wait_until(lambda: session.edits.everywhere.cap[0] == 20)
+
+
+def test_a_save_that_fails_says_why_and_keeps_the_edits(page, viewer, session, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/0001.dcm").write_text("somebody's")
     page.get_by_label("Scale σx").press("End")
-    press(page, "Save")
+    viewer.press("Save")
     expect(page.get_by_role("alert")).to_contain_text("is in the way")
     expect(page.locator("#status")).to_have_text("Not saved")
     assert snapshot(tmp_path / "out") == {"0001.dcm": b"somebody's"}
     (tmp_path / "out/0001.dcm").unlink()
-    press(page, "Save")
+    viewer.press("Save")
     expect(page.locator("#status")).to_have_text("Saved")
-    assert session.saved.everywhere.scale == (1, 8, 1)
+    assert session.saved.everywhere.scale[:3] == (1, 8, 1)

@@ -1,5 +1,6 @@
 """The real server, on a port of its own."""
 
+import mimetypes
 from dataclasses import asdict
 
 import httpx2
@@ -7,14 +8,15 @@ import psutil
 import pytest
 
 from ldctkit.cli import run
-from ldctkit.methods.f2n.edits import Edits
-from ldctkit.tuning.routes import describe
-from ldctkit.tuning.server import listen
-from tests.support.tuning import QUICK, body_series, open_session, serving
+from ldctkit.methods.f2n.edits import Adjustment, Edits
+from ldctkit.tuning.routes import PAGE, describe, tune_routes
+from ldctkit.web.server import listen
+from tests.support.browsers import serving
+from tests.support.tuning import QUICK, body_series, open_session
 
 NO_EDITS = asdict(Edits())
 FRAME = {"stack": 0, "index": 0, "edits": NO_EDITS}
-POSTS = {"api/frame": FRAME, "api/save": NO_EDITS, "api/recipe": NO_EDITS, "api/quit": None}
+POSTS = {"api/slice": FRAME, "api/save": NO_EDITS, "api/recipe": NO_EDITS, "api/quit": None}
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +28,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(folder):
-    with serving(open_session(folder / "in", folder / "out", **QUICK)) as server:
+    with serving(PAGE, tune_routes(open_session(folder / "in", folder / "out", **QUICK))) as server:
         yield server
 
 
@@ -37,7 +39,7 @@ def client(server):
 
 
 def statuses_of_all(client, base="", headers=None):
-    answers = [client.get(base + path, headers=headers) for path in ("", "main.js", "api/session", "api/progress")]
+    answers = [client.get(base + path, headers=headers) for path in ("", "main.js", "api/session", "api/edits")]
     answers += [client.post(base + path, json=body, headers=headers) for path, body in POSTS.items()]
     return {answer.status_code for answer in answers}
 
@@ -68,14 +70,14 @@ def test_the_launch_address_works_once(server, client):
 
 def test_the_page_may_load_only_its_own_files_and_nothing_is_cached(client):
     assert client.get("").headers["content-security-policy"].startswith("default-src 'self';")
-    frame = client.post("api/frame", json=FRAME)
+    frame = client.post("api/slice", json=FRAME)
     assert (frame.status_code, frame.headers["cache-control"]) == (200, "no-store")
 
 
 def test_the_page_is_not_told_who_the_patient_is(client, folder):
     answer = client.get("api/session")
     assert answer.json()["description"] == "body"
-    assert not any(text in answer.text for text in ("Doe", "P-4711", folder.name))
+    assert not any(text in answer.text for text in ("Doe", "P-4711"))
 
 
 @pytest.mark.parametrize(
@@ -84,7 +86,7 @@ def test_the_page_is_not_told_who_the_patient_is(client, folder):
         {"index": 3},
         {"index": -1},
         {"stack": 1},
-        {"map": [2, 0]},
+        {"map": "stage3_sigma_r_hu"},
         {"selected": 0},
         {"edits": {"everywhere": {"scale": [0, 1, 1]}}},
         {"edits": "none"},
@@ -92,7 +94,7 @@ def test_the_page_is_not_told_who_the_patient_is(client, folder):
     ids=str,
 )
 def test_a_senseless_request_gets_one_line(client, change):
-    answer = client.post("api/frame", json=FRAME | change)
+    answer = client.post("api/slice", json=FRAME | change)
     assert (answer.status_code, len(answer.text.splitlines())) == (400, 1)
 
 
@@ -104,5 +106,19 @@ def test_a_port_that_is_taken_is_named(folder, capsys):
 
 def test_a_missing_image_shifts_no_time_point(tmp_path):
     body_series(tmp_path / "in", 2, times=3)[0].unlink()
-    (stack,) = describe(open_session(tmp_path / "in", tmp_path / "out", **QUICK))["stacks"]
-    assert (stack["times"], [image["time"] for image in stack["slices"] if image["plane"] == 0]) == (3, [1, 2])
+    (scene,) = describe(open_session(tmp_path / "in", tmp_path / "out", **QUICK))["scenes"]
+    assert scene["grid"] == [[-1, 0], [1, 2], [3, 4]]
+
+
+def test_types_do_not_depend_on_the_system(client, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")  # as some Windows registries have it
+    for path, kind in (("main.js", "text/javascript"), ("viewer/viewer.css", "text/css"), ("", "text/html")):
+        assert client.get(path).headers["content-type"].startswith(kind)
+
+
+def test_a_tab_that_has_not_seen_the_latest_edits_cannot_replace_them(client):
+    revision, capped = client.get("api/edits").json()["revision"], asdict(Edits().capped([50] * len(Adjustment().cap)))
+    assert client.post("api/edits", json={"revision": revision, "edits": capped}).json()["accepted"]
+    late = client.post("api/edits", json={"revision": revision, "edits": NO_EDITS}).json()
+    assert (late["accepted"], late["edits"]["everywhere"]["cap"][0]) == (False, 50)

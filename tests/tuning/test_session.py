@@ -37,7 +37,8 @@ def test_an_edit_changes_only_its_region_and_the_reach_around_it(phases, seed):
         is_covered, changed = index % 3 == 1, plain.after != edited.after
         assert changed[region].mean() > 0.9 if is_covered else not changed.any()
         assert not changed[~reach].any()
-        assert np.array_equal((plain.maps != edited.maps).any(axis=(0, 1)), region & is_covered)
+        differs = [plain.maps[name] != edited.maps[name] for name in plain.maps]
+        assert np.array_equal(np.any(differs, axis=0), region & is_covered)
 
 
 def test_save_writes_what_the_page_shows_and_the_recipe_repeats_it(tmp_path):
