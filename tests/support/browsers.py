@@ -120,7 +120,8 @@ class ViewerDriver:
 
     def press(self, name):
         find = """(name) => {
-            const button = [...document.querySelectorAll("button")].find((b) => (b.ariaLabel ?? b.textContent) === name);
+            const buttons = [...document.querySelectorAll("button")];
+            const button = buttons.find((b) => (b.ariaLabel ?? b.textContent) === name);
             button.scrollIntoView({ block: "nearest" });
             const { x, y, width, height } = button.getBoundingClientRect();
             return [x + width / 2, y + height / 2];

@@ -59,6 +59,8 @@ def test_series_that_match_share_a_scene_and_the_others_have_their_own(tmp_path)
         assert [info.identity for info in source] == [info.source_identity for info in derived]
     (warning,) = warnings
     assert "other is shown apart" in warning
+    together = find_scenes([read_export(tmp_path)], print)
+    assert sorted(len(titled.scene.scans) for titled in together) == [1, 2, 2]
 
 
 def test_other_patients_at_the_same_positions_get_a_warning(tmp_path):

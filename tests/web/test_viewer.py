@@ -89,7 +89,7 @@ def grey(hu, level=40, width=400):
 
 
 def test_slices_times_windows_and_comparisons_show_the_dicoms_values(viewer, user, hu):
-    low, denoised, full = hu[:, 0, 3, 30, 20]
+    low, denoised = hu[:2, 0, 3, 30, 20]
     assert viewer.readout(20, 30) == f"x 20, y 30  ·  low {low:.0f} HU  ·  <b>denoised {denoised:.0f} HU"
     assert (viewer.colour(20, 30), viewer.colour(20, 30, pane=1)) == (grey(low), grey(denoised))
     assert "low padding" in viewer.readout(2, 2)

@@ -24,7 +24,8 @@ def find_scenes(exports: Sequence[Export], warn: Callable[[str], None]) -> list[
         if not export.series:
             raise LdctkitError(f"no CT was found in {export.root}; `ldctkit inspect` shows what is there")
         has_match, mismatch = export is exports[0], None
-        for entry in (ExportStack(export, series, stack) for series in export.series for stack in series.stacks):
+        sources_first = sorted(export.series, key=lambda series: (None, "simulate", "denoise").index(series.made_by))
+        for entry in (ExportStack(export, series, stack) for series in sources_first for stack in series.stacks):
             try:
                 group = _group_for(entry, groups)
             except LdctkitError as error:
@@ -32,7 +33,7 @@ def find_scenes(exports: Sequence[Export], warn: Callable[[str], None]) -> list[
             if group is None:
                 groups.append([entry])
                 continue
-            if _are_other_patients(entry, group[0]):
+            if len({entry.series.patient_id, group[0].series.patient_id} - {""}) > 1:
                 warn(f"{entry} and {group[0]} lie at the same positions, but their patient IDs differ")
             group.append(entry)
             has_match = True
@@ -45,21 +46,24 @@ def _group_for(entry: ExportStack, groups: list[list[ExportStack]]) -> list[Expo
     candidates = {}
     for group in groups:
         lead = group[0]
-        is_unrelated = lead.export is entry.export and (lead.series is entry.series or _are_other_patients(entry, lead))
-        if not is_unrelated and (len(groups) == 1 or len(lead.stack) == len(entry.stack)):
+        # Within one export, only what was derived from a series joins it: phases and patients stay apart.
+        may_join = _source_in(group, entry) is not None or all(other.export is not entry.export for other in group)
+        if may_join and (len(groups) == 1 or len(lead.stack) == len(entry.stack)):
             candidates[lead] = group
     return candidates[match_stacks([entry], list(candidates))[entry]] if candidates else None
 
 
-def _are_other_patients(first: ExportStack, second: ExportStack) -> bool:
-    return len({first.series.patient_id, second.series.patient_id} - {""}) > 1
+def _source_in(group: list[ExportStack], entry: ExportStack) -> int | None:
+    return next((place for place, other in enumerate(group) if other.series.uid == entry.series.source_uid), None)
 
 
 def _titled(group: list[ExportStack]) -> TitledScene:
     lead, labels = group[0], _labels(group)
     stacks = [lead.stack, *(aligned(entry, lead) for entry in group[1:])]
     title = " · ".join(filter(None, (str(lead.path), lead.series.description, f"{len(lead.stack)} images")))
-    return TitledScene(title.encode(errors="replace").decode(), Scene(dict(zip(labels, stacks, strict=True))))
+    source = _source_in(group, group[-1]) if group[-1].export is lead.export else None
+    scene = Scene(dict(zip(labels, stacks, strict=True)), pair=None if source is None else (labels[source], labels[-1]))
+    return TitledScene(title.encode(errors="replace").decode(), scene)
 
 
 def _labels(group: list[ExportStack]) -> list[str]:
