@@ -22,10 +22,10 @@ def grey(hu: FloatArray, window: Window) -> Grey:
 
 
 def difference_window(difference_hu: FloatArray, hu: FloatArray) -> Window:
-    """Three times the difference's own noise in the patient, rounded up. viewer/pixels.js does the same."""
-    in_patient = np.abs(difference_hu[hu > -900])
-    noise_hu = 1.4826 * np.median(in_patient) if in_patient.size else 0
-    range_hu = float(_ROUND_RANGES_HU[min(np.searchsorted(_ROUND_RANGES_HU, 3 * noise_hu), len(_ROUND_RANGES_HU) - 1)])
+    """Three times the difference's own noise in tissue, rounded up. viewer/pixels.js does the same."""
+    in_tissue = np.abs(difference_hu[hu > -500])
+    noise_hu = 1.4826 * np.median(in_tissue) if in_tissue.size else 0
+    range_hu = next((float(end) for end in _ROUND_RANGES_HU if end >= 3 * noise_hu), 3 * float(noise_hu))
     return Window(-range_hu, range_hu)
 
 

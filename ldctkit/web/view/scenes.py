@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ldctkit.core.errors import LdctkitError
+from ldctkit.core.provenance import source_hash
 from ldctkit.io.export import Export
 from ldctkit.io.pairing import ExportStack, aligned, match_stacks
 from ldctkit.web.scene import Scene
@@ -54,7 +55,9 @@ def _group_for(entry: ExportStack, groups: list[list[ExportStack]]) -> list[Expo
 
 
 def _source_in(group: list[ExportStack], entry: ExportStack) -> int | None:
-    return next((place for place, other in enumerate(group) if other.series.uid == entry.series.source_uid), None)
+    sources = [source_hash(other.series.source_key) for other in group]
+    provenance = entry.series.provenance
+    return sources.index(provenance.source) if provenance and provenance.source in sources else None
 
 
 def _titled(group: list[ExportStack]) -> TitledScene:

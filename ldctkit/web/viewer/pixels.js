@@ -13,11 +13,11 @@ export function greyImage(values, [rows, columns], level, width) {
   return image;
 }
 
-// Three times the difference's own noise in the patient, rounded up. web/pictures.py does the same.
+// Three times the difference's own noise in tissue, rounded up. web/pictures.py does the same.
 export function differenceRange(difference, hu) {
   const sizes = [];
   for (let place = 0; place < hu.length; place += 7) {
-    if (hu[place] > -900 && !Number.isNaN(difference[place])) sizes.push(Math.abs(difference[place]));
+    if (hu[place] > -500 && !Number.isNaN(difference[place])) sizes.push(Math.abs(difference[place]));
   }
   const noise = 1.4826 * (Float32Array.from(sizes).sort()[sizes.length >> 1] ?? 0);
   return ROUND_RANGES.find((range) => range >= 3 * noise) ?? ROUND_RANGES.at(-1);
