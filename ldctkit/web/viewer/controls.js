@@ -23,7 +23,7 @@ const MARKUP = `
   </div>
   <div class="stage">
     <canvas class="image" data-part="canvas" tabindex="0" aria-label="The slice" aria-busy="true"></canvas>
-    <div class="notes"><output data-part="circle"></output><output data-part="readout"></output></div>
+    <div class="readouts"><output data-part="circle"></output><output data-part="readout"></output></div>
     <p data-part="problem" role="alert" hidden></p>
   </div>
   <div>
