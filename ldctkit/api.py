@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ldctkit.batch.options import BatchOptions
+from ldctkit.batch.options import BatchOptions, Format
 from ldctkit.batch.results import SeriesResult
 from ldctkit.batch.run import run_batch
 from ldctkit.batch.selection import select
@@ -36,7 +36,7 @@ class BatchResults(list[SeriesResult], Tabular):
         """One row for each series, with the measurements of its largest stack."""
         rows = []
         for result in self:
-            row = result.as_json() | {"warnings": "; ".join(result.warnings)}
+            row = result.as_json() | {"warnings": "; ".join(result.warnings), "notes": "; ".join(result.notes)}
             rows.append({name: value for name, value in row.items() if not isinstance(value, tuple | list | dict)})
         return rows
 
@@ -56,7 +56,10 @@ def denoise(
     series: str | Sequence[str] = (),
     description: str | None = None,
     min_slices: int = 1,
+    rescale: tuple[float, float] | None = None,
+    spacing_mm: tuple[float, float, float] | None = None,
     overwrite: bool = False,
+    format: Format | None = None,
     compress: bool = False,
     keep_private: bool = False,
     dry_run: bool = False,
@@ -68,7 +71,7 @@ def denoise(
 
     Args:
         source: A folder tree, an archive or one file.
-        out: A folder, which will mirror `source`. For one file, it may be a file name.
+        out: A folder, which will mirror `source`. For one series, it may be a file name.
         method: The name of an installed method. By default it is that of `weights`, or else f2n.
         strength: Scales the noise that is removed, from 0 to 1.5.
         weights: A model made by `train`.
@@ -80,8 +83,11 @@ def denoise(
         series: Only the series with this UID, or with these.
         description: Only series whose description holds this text; * and ? work.
         min_slices: Only series with at least this many slices.
+        rescale: The slope and intercept that give HU, for scans whose values are not HU.
+        spacing_mm: The distances between rows, columns and slices, for scans that state none.
         overwrite: Replace ldctkit's earlier output of the same series.
-        compress: Write lossless JPEG-LS.
+        format: dicom, nifti, nrrd, mha or npy. By default each series keeps its own.
+        compress: Compress without loss; DICOM as JPEG-LS.
         keep_private: Keep private DICOM tags.
         dry_run: Return the plan, and write nothing.
         jobs: The number of worker processes. 0 works in the calling process, and None takes one for each GPU.
@@ -104,7 +110,10 @@ def denoise(
         series=series,
         description=description,
         min_slices=min_slices,
+        rescale=rescale,
+        spacing_mm=spacing_mm,
         overwrite=overwrite,
+        format=format,
         compress=compress,
         keep_private=keep_private,
         dry_run=dry_run,
@@ -116,8 +125,9 @@ def denoise(
 def denoise_array(
     hu: ArrayLike,
     *,
-    spacing_mm: tuple[float, float] = (0.7, 0.7),
-    slice_step_mm: float = 1.0,
+    spacing_mm: Sequence[float] = (0.7, 0.7),
+    slice_step_mm: float | None = None,
+    rescale: tuple[float, float] | None = None,
     method: str | MethodSpec | None = None,
     strength: float = 1.0,
     weights: PathLike | None = None,
@@ -129,15 +139,16 @@ def denoise_array(
 
     Args:
         hu: Hounsfield units, shaped (rows, columns), (z, rows, columns) or (time, z, rows, columns).
-        spacing_mm: The distance between rows, then between columns.
-        slice_step_mm: The distance between slices, which is also taken as their thickness.
+        spacing_mm: The distance between rows, then between columns. A third value is `slice_step_mm`.
+        slice_step_mm: The distance between slices, and their thickness. Without it, each slice stands alone.
+        rescale: The slope and intercept that give HU, if the values are not HU. The result is in the same encoding.
         method, strength, weights, device, seed, **method_options: As for `denoise`.
 
     Returns:
         A new float32 array of the same shape. Padding, NaN and infinity come back unchanged.
     """
     transform = Denoise.create(method, strength=strength, weights=weights, device=device, seed=seed, **method_options)
-    return transform_array(transform, hu, spacing_mm, slice_step_mm)
+    return transform_array(transform, hu, spacing_mm, slice_step_mm, rescale)
 
 
 def simulate(
@@ -153,7 +164,10 @@ def simulate(
     series: str | Sequence[str] = (),
     description: str | None = None,
     min_slices: int = 1,
+    rescale: tuple[float, float] | None = None,
+    spacing_mm: tuple[float, float, float] | None = None,
     overwrite: bool = False,
+    format: Format | None = None,
     compress: bool = False,
     keep_private: bool = False,
     dry_run: bool = False,
@@ -168,8 +182,8 @@ def simulate(
         noise_hu: Add this much noise instead, as for a clean phantom.
         photons: Photons in each ray, for lodopab; 100000 by default.
         gaussian_sigma: Electronic noise in counts, for poisson-gaussian; 2 by default.
-        source, out, seed, series, description, min_slices, overwrite: As for `denoise`.
-        compress, keep_private, dry_run, jobs, scheduler: As for `denoise`.
+        source, out, seed, series, description, min_slices, rescale, spacing_mm, overwrite: As for `denoise`.
+        format, compress, keep_private, dry_run, jobs, scheduler: As for `denoise`.
 
     Returns:
         A result for each series, as from `denoise`.
@@ -184,7 +198,10 @@ def simulate(
         series=series,
         description=description,
         min_slices=min_slices,
+        rescale=rescale,
+        spacing_mm=spacing_mm,
         overwrite=overwrite,
+        format=format,
         compress=compress,
         keep_private=keep_private,
         dry_run=dry_run,
@@ -196,8 +213,9 @@ def simulate(
 def simulate_array(
     hu: ArrayLike,
     *,
-    spacing_mm: tuple[float, float] = (0.7, 0.7),
-    slice_step_mm: float = 1.0,
+    spacing_mm: Sequence[float] = (0.7, 0.7),
+    slice_step_mm: float | None = None,
+    rescale: tuple[float, float] | None = None,
     model: str | None = None,
     dose: float | None = None,
     noise_hu: float | None = None,
@@ -208,7 +226,7 @@ def simulate_array(
     """Simulate a lower dose on an array of axial slices.
 
     Args:
-        hu, spacing_mm, slice_step_mm: As for `denoise_array`.
+        hu, spacing_mm, slice_step_mm, rescale: As for `denoise_array`.
         model, dose, noise_hu, photons, gaussian_sigma, seed: As for `simulate`.
 
     Returns:
@@ -217,7 +235,7 @@ def simulate_array(
     transform = Simulate.create(
         model, dose=dose, noise_hu=noise_hu, photons=photons, gaussian_sigma=gaussian_sigma, seed=seed
     )
-    return transform_array(transform, hu, spacing_mm, slice_step_mm)
+    return transform_array(transform, hu, spacing_mm, slice_step_mm, rescale)
 
 
 def save_derived(
@@ -227,7 +245,10 @@ def save_derived(
     *,
     label: str = "processed",
     series: str | None = None,
+    rescale: tuple[float, float] | None = None,
+    spacing_mm: tuple[float, float, float] | None = None,
     overwrite: bool = False,
+    format: Format | None = None,
     compress: bool = False,
     keep_private: bool = False,
 ) -> SeriesResult:
@@ -238,7 +259,7 @@ def save_derived(
         source: A folder, an archive or a file that holds the series from which they were made.
         label: Up to 40 ASCII characters, which are added to the series description.
         series: The UID of that series, where `source` holds several.
-        out, overwrite, compress, keep_private: As for `denoise`.
+        out, rescale, spacing_mm, overwrite, format, compress, keep_private: As for `denoise`.
 
     Returns:
         The result, whose `output` says where the files are. Any failure raises.
@@ -246,11 +267,14 @@ def save_derived(
     options = BatchOptions(
         series=(series,) if series else (),
         again=True,
+        rescale=rescale,
+        spacing_mm=spacing_mm,
+        format=format,
         overwrite=overwrite,
         compress=compress,
         keep_private=keep_private,
     )
-    chosen, _, failed = select(read_export(source), "denoise", options)
+    chosen, _, failed = select(read_export(source, **options.reading), "denoise", options)
     if failed:
         raise LdctkitError(failed[0].reason)
     if len(chosen) != 1:
@@ -277,6 +301,8 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     credit: str = "",
+    rescale: tuple[float, float] | None = None,
+    spacing_mm: tuple[float, float, float] | None = None,
     device: str = "auto",
     seed: int = 0,
     **method_options: Any,
@@ -297,7 +323,7 @@ def train(
         resume: Continue a run that was interrupted or killed.
         overwrite: Replace a weight file or a checkpoint.
         credit: Credit for the data, for the model's card.
-        device, seed: As for `denoise`.
+        rescale, spacing_mm, device, seed: As for `denoise`.
         **method_options: The method's own training options, which `ldctkit methods` lists.
 
     Returns:
@@ -319,6 +345,8 @@ def train(
         resume=resume,
         overwrite=overwrite,
         credit=credit,
+        rescale=rescale,
+        spacing_mm=spacing_mm,
         device=device,
         seed=seed,
         method_options=method_options,

@@ -36,6 +36,8 @@ class SeriesResult:
     stacks: tuple[StackResult, ...] = ()
     """Largest first."""
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading it, its gaps, and that nothing was removed."""
 
     @classmethod
     def of_series(cls, status: SeriesStatus, series: Series, root: Path, **more: Any) -> "SeriesResult":

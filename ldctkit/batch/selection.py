@@ -6,12 +6,16 @@ from ldctkit.batch.options import BatchOptions
 from ldctkit.core.errors import UsageError
 from ldctkit.io.export import Export
 from ldctkit.io.series import LeftOut, Series
+from ldctkit.io.volumes.converting import conversion_problem
+from ldctkit.io.volumes.series import VolumeSeries
 
 _NOT_AXIAL = "not axial: simulated noise holds for axial slices only"
 
 
-def select(export: Export, kind: str, options: BatchOptions) -> tuple[list[Series], list[LeftOut], list[LeftOut]]:
-    """The chosen series, what is skipped, and those of the chosen that are damaged."""
+def select(
+    export: Export, kind: str, options: BatchOptions, suffix: str | None = None
+) -> tuple[list[Series], list[LeftOut], list[LeftOut]]:
+    """The chosen series, what is skipped, and those of the chosen that are damaged or cannot be written as `suffix`."""
     known = {series.uid for series in export.series} | {files.series_uid for files in export.skipped + export.failed}
     for uid in options.series:
         if uid not in known:
@@ -26,13 +30,21 @@ def select(export: Export, kind: str, options: BatchOptions) -> tuple[list[Serie
     for series in export.series:
         reason = _not_asked_for(series.uid, series.description, options) or _unsuited(series, kind, options)
         part = None if reason else series.axial_part() if kind == "simulate" else series
-        if part:
+        if part and (problem := _format_problem(part, options, suffix)):
+            failed.append(LeftOut(tuple(file.name for file in part.files), problem, series.uid, series.description))
+        elif part:
             chosen.append(part)
         if left := sorted(set(series.files) - set(part.files if part else ())):
             skipped.append(
                 LeftOut(tuple(file.name for file in left), reason or _NOT_AXIAL, series.uid, series.description)
             )
     return chosen, skipped, failed
+
+
+def _format_problem(series: Series, options: BatchOptions, suffix: str | None) -> str | None:
+    if options.format == "dicom" and isinstance(series, VolumeSeries):
+        return "a volume names no patient and no study, so it cannot become DICOM; leave out `format`"
+    return conversion_problem(series, suffix) if suffix else None
 
 
 def _not_asked_for(uid: str, description: str, options: BatchOptions) -> str | None:

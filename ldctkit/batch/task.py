@@ -3,6 +3,7 @@
 import filecmp
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,12 +17,16 @@ from ldctkit.batch.results import WRITING_PHASE, SeriesResult, SeriesStatus, Sta
 from ldctkit.batch.workers import Worker
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress
-from ldctkit.core.provenance import Provenance, Stamp, source_hash
+from ldctkit.core.provenance import UNCHANGED, Provenance, Stamp, source_hash
 from ldctkit.core.transform import Description, Transform
 from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.destination import Destination, ExistingFile
+from ldctkit.io.sampling import gap_notes
 from ldctkit.io.series import OpenSeries, Series, WriteOptions, one_line, place
 from ldctkit.io.staging import Staging, publishing_turn, staging_for
+
+_NOTHING_HU = 0.1
+"""A series in which no pixel changes by more has not been denoised."""
 
 
 @dataclass(frozen=True)
@@ -31,18 +36,16 @@ class SeriesTask:
     root: Path
     """IN as the user gave it, for messages."""
     destination: Destination
+    names: tuple[str, ...]
+    """Of its files in OUT."""
     options: BatchOptions
     existing: dict[str, ExistingFile]
     """What OUT held at the start: under the series' names, and earlier output of its source among those."""
     maps: SeriesMaps | None
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.destination.name_of(file) for file in self.series.files)
-
-    @property
     def writing(self) -> WriteOptions:
-        return WriteOptions(self.options.compress, self.options.keep_private)
+        return WriteOptions(self.options.compress, self.options.keep_private, self.destination.suffix)
 
     @property
     def needs_check(self) -> bool:
@@ -57,16 +60,17 @@ class SeriesTask:
         return self.result("kept") if self.is_finished(stamp, self.existing) else None
 
     def is_finished(self, stamp: Stamp, existing: dict[str, ExistingFile]) -> bool:
-        has_images = self.destination.is_finished(self.series, stamp, existing, self.options.overwrite)
+        has_images = self.destination.is_finished(self.names, stamp, existing, self.options.overwrite)
         has_maps = self.maps is None or self.maps.are_finished(stamp, self.options.overwrite)
         return has_images and has_maps
 
     def stamp(self, description: Description, content_digest: str) -> Stamp:
-        return Stamp.create(
-            self.transform.kind, self.series.source_key, str(description), repr(self.writing), content_digest
-        )
+        request = str(description), repr(self.writing), content_digest, *self.series.notes  # those say how it was read
+        return Stamp.create(self.transform.kind, self.series.source_key, *request)
 
-    def result(self, status: SeriesStatus, **more: Any) -> SeriesResult:
+    def result(self, status: SeriesStatus, notes: Sequence[str] = (), **more: Any) -> SeriesResult:
+        gaps = [note for stack in self.series.stacks for note in gap_notes(stack.geometry)]
+        more["notes"] = (*self.series.notes, *gaps, *notes)
         output = None if status == "failed" else place(self.destination.folder, self.names)
         return SeriesResult.of_series(status, self.series, self.root, output=output, **more)
 
@@ -99,18 +103,20 @@ def _process(
     provenance = Provenance.create(stamp, description, records)
 
     stacks, done, total = [], 0, task.series.slice_count
+    paths, has_changed = [staging.path_for(name) for name in task.names], False
     with ExitStack() as cleanup:
         maps = None
         if task.maps:
             maps = MapsWriter(task.maps, stamp, cleanup.enter_context(staging_for(task.maps.root, f"{stamp.source}m")))
-        with series.writer(
-            provenance, task.writing, lambda file: staging.path_for(task.destination.name_of(file))
-        ) as store:
+        with series.writer(provenance, task.writing, paths) as store:
             progress(WRITING_PHASE, done, total)
             for number, (stack, record) in enumerate(zip(transformed, records, strict=True)):
                 measured: dict[str, list[float]] = {}
                 for chunk, output in stack.outputs():
                     store(number, chunk, output.hu)
+                    has_changed = (
+                        has_changed or np.abs(output.hu - chunk.hu)[~chunk.padding].max(initial=0) > _NOTHING_HU
+                    )
                     if maps:
                         maps.store(number, chunk, output)
                     for name, values in output.measurements.items():
@@ -124,9 +130,13 @@ def _process(
                     progress("compressing maps", 0, 1)
                     facts["maps"] = str(maps.finish(number))
                 stacks.append(StackResult(len(stack), record.text, dict(record.details), facts))
+        notes = []
+        if description.label.startswith("denoised") and not has_changed:
+            _write_unchanged(series, replace(provenance, label=UNCHANGED), task.writing, paths)
+            notes.append(f"nothing was removed, so the output is a copy, labelled {UNCHANGED}")
         with publishing_turn(task.destination.folder):
             existing = task.destination.existing(sorted(watched))
-            kept = task.destination.is_finished(task.series, stamp, existing, task.options.overwrite)
+            kept = task.destination.is_finished(task.names, stamp, existing, task.options.overwrite)
             if not kept:
                 staging.publish(replaced=existing)
         if maps:
@@ -134,7 +144,16 @@ def _process(
                 raise LdctkitError("its images in OUT come out otherwise now; for maps, remove them and rerun")
             maps.publish(task.options.overwrite)
     warnings = tuple(maps.warnings) if maps else ()
-    return task.result("kept" if kept else "done", stacks=tuple(stacks), warnings=warnings)
+    return task.result("kept" if kept else "done", notes, stacks=tuple(stacks), warnings=warnings)
+
+
+def _write_unchanged(series: OpenSeries, provenance: Provenance, writing: WriteOptions, paths: list[Path]) -> None:
+    for path in paths:
+        path.unlink()
+    with series.writer(provenance, writing, paths) as store:
+        for number, stack in enumerate(series.stacks):
+            for chunk in stack.chunks():
+                store(number, chunk, chunk.hu)
 
 
 def _reason(error: Exception, task: SeriesTask) -> str:

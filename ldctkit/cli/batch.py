@@ -98,7 +98,7 @@ def _lines(result: SeriesResult) -> list[Text]:
         name = f"stack {number}: " if len(result.stacks) > 1 else ""
         for text in filter(None, (_measurements(stack.measurements), stack.record, _words(stack.details))):
             lines.append(Text(" " * 8 + plain(name + text)))
-    return lines
+    return lines + [Text(" " * 8 + plain(spell_flags(f"note: {note}")), "yellow") for note in result.notes]
 
 
 def _reason(result: SeriesResult) -> str:

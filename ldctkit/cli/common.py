@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 Source = Annotated[
-    str, typer.Argument(metavar="IN", help="A folder tree or zip of CT, or one DICOM, NIfTI, NRRD or MHA file.")
+    str, typer.Argument(metavar="IN", help="A folder tree or archive of CT, or one DICOM or volume file.")
 ]
-Out = Annotated[str, typer.Argument(metavar="OUT", help="A folder, which will mirror IN; for one file, a file name.")]
+Out = Annotated[str, typer.Argument(metavar="OUT", help="A folder, which will mirror IN; for one series, a file name.")]
 Device = Annotated[str, typer.Option(metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
 Seed = Annotated[int, typer.Option(help="The same input and seed give the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print results as JSON.")]

@@ -7,21 +7,24 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from ldctkit.cli.common import Json, Quiet, Source
-from ldctkit.cli.console import counted, plain, show, show_json
+from ldctkit.cli.console import counted, plain, show, show_json, spell_flags
+from ldctkit.cli.options import with_options
 from ldctkit.core.errors import LdctkitError
+from ldctkit.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from ldctkit.core.geometry import Geometry
     from ldctkit.io.series import LeftOut, Series
 
 
-def inspect(source: Source, json: Json = False, quiet: Quiet = False) -> None:
+@with_options("reading", ReadOptions)
+def inspect(*, source: Source, reading: dict[str, Any], json: Json = False, quiet: Quiet = False) -> None:
     """Show what IN holds: its CT stacks, and what would be skipped and why."""
     from ldctkit.cli.progress import ProgressDisplay
     from ldctkit.io.export import read_export
 
     with ProgressDisplay(quiet) as progress:
-        export = read_export(source, progress)
+        export = read_export(source, progress, **reading)
     root = export.root if export.is_tree else export.root.parent
     report = {
         "series": [_series(series, root) for series in export.series],
@@ -39,6 +42,7 @@ def inspect(source: Source, json: Json = False, quiet: Quiet = False) -> None:
 
 
 def _series(series: "Series", root: Path) -> dict[str, Any]:
+    from ldctkit.io.sampling import gap_notes
     from ldctkit.io.series import place
 
     return {
@@ -51,6 +55,7 @@ def _series(series: "Series", root: Path) -> dict[str, Any]:
         "protocol_text": str(series.protocol),
         "made_by": series.made_by,
         "settings": series.provenance.settings if series.provenance else None,
+        "notes": [*series.notes, *(note for stack in series.stacks for note in gap_notes(stack.geometry))],
         "stacks": [_stack(stack.geometry) for stack in series.stacks],
     }
 
@@ -81,6 +86,7 @@ def _lines(report: dict[str, list[dict[str, Any]]]) -> list[Text]:
         description = f' "{series["description"]}"' if series["description"] else ""
         lines.append(Text.assemble(("series  ", "green"), (plain(series["input"] + description), "bold")))
         notes = [f"UID {series['series_uid']}", series["protocol_text"], *map(_stack_text, series["stacks"])]
+        notes += [f"note: {spell_flags(note)}" for note in series["notes"]]
         if series["made_by"]:
             again = "; denoise skips it without --again" if series["made_by"] == "denoise" else ""
             settings = "".join(f" {name}={value}" for name, value in series["settings"].items())
@@ -88,7 +94,7 @@ def _lines(report: dict[str, list[dict[str, Any]]]) -> list[Text]:
         lines += [Text(" " * 8 + plain(note)) for note in notes if note]
     for status, style in (("skipped", "dim"), ("failed", "bold red")):
         for files in report[status]:
-            text = f"{files['input']} ({counted(files['files'], 'file')}): {files['reason']}"
+            text = f"{files['input']} ({counted(files['files'], 'file')}): {spell_flags(files['reason'])}"
             lines.append(Text.assemble((f"{status:8}", style), plain(text)))
     skipped, slices = sum(item["files"] for item in report["skipped"]), sum(item["slices"] for item in report["series"])
     total = f"{counted(len(report['series']), 'series')} with {counted(slices, 'slice')}"

@@ -44,6 +44,8 @@ class Geometry:
     column_direction: Vector = (0.0, 1.0, 0.0)
     positions_known: bool = True
     """False where the source gives only an order. No two slices are then neighbours."""
+    in_patient: bool = True
+    """False where the source has no patient coordinates, even if its spacing is known. Only its order pairs it."""
 
     @property
     def normal(self) -> Vector:

@@ -12,6 +12,8 @@ from urllib.parse import quote, unquote
 from ldctkit.core.transform import Description, Record, Settings
 from ldctkit.version import __version__
 
+UNCHANGED = "unchanged"
+"""The label of a series from which denoising removed nothing."""
 MAX_TEXT = 1024  # of DICOM's DerivationDescription
 _STAMP = re.compile(r"ldctkit (denoise|simulate) source=([0-9a-f]{12}) request=([0-9a-f]{24})$")
 _TEXT = re.compile(r"ldctkit (\S+), ([^:]*): ?([^;]*)(?:; (.*))?; research use only(?:; digest=([0-9a-f]+))?; ")

@@ -8,9 +8,11 @@ from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress, silent
 from ldctkit.io.dicom.grouping import group
 from ldctkit.io.dicom.header import read_header
-from ldctkit.io.locations import list_files
+from ldctkit.io.locations import DANGLING, Location, list_files
+from ldctkit.io.options import ReadOptions
 from ldctkit.io.series import LeftOut, Series
-from ldctkit.io.volumes.series import is_volume, read_volume
+from ldctkit.io.volumes.formats import suffix_of
+from ldctkit.io.volumes.grouping import Volumes
 
 _FILES_A_STEP = 250
 
@@ -31,27 +33,55 @@ class Export:
         if self.failed:
             raise LdctkitError(f"in {self.root}: {self.failed[0].reason}")
         if not self.series:
-            raise LdctkitError(f"no CT was found in {self.root}; `ldctkit inspect` shows what is there")
+            reasons = {files.reason for files in self.skipped}
+            why = f": {reasons.pop()}" if len(reasons) == 1 else "; `ldctkit inspect` shows what is there"
+            raise LdctkitError(f"no CT was found in {self.root}{why}")
         return self.series
 
 
-def read_export(root: str | os.PathLike[str], progress: Progress = silent) -> Export:
-    """Read the headers of a file, a folder tree or a zip archive. Pixels wait for `Stack.read`."""
+def read_export(
+    root: str | os.PathLike[str],
+    progress: Progress = silent,
+    *,
+    rescale: tuple[float, float] | None = None,
+    spacing_mm: tuple[float, float, float] | None = None,
+) -> Export:
+    """Find the series in a file, a folder tree or an archive.
+
+    It reads the headers, and enough of each series to see that it holds HU. All other pixels wait for `Stack.read`.
+
+    Args:
+        root: The file, folder or archive.
+        progress: Is called with a phase, the steps done and the steps in all.
+        rescale: The slope and intercept that give HU, for scans whose values are not HU.
+        spacing_mm: The distances between rows, columns and slices, for scans that state none.
+    """
+    options = ReadOptions(rescale=rescale, spacing_mm=spacing_mm)
     unreadable: dict[str, str] = {}
     listed = list_files(Path(root), unreadable)
-    headers, volumes, failed = [], [], []
-    for number, file in enumerate(files := listed if isinstance(listed, list) else [listed]):
-        if number % _FILES_A_STEP == 0:
+    files = listed if isinstance(listed, list) else [listed]
+    volumes = Volumes(options, {file.name: file for file in files} if isinstance(listed, list) else None)
+    headers = []
+    for number, file in enumerate(files):
+        if number % _FILES_A_STEP == 0 or suffix_of(file.name):
             progress("reading headers", number, len(files))
-        try:
-            if is_volume(file.name):
-                volumes.append(read_volume(file))
-            else:
-                headers.append(read_header(file))
-        except LdctkitError as error:
-            failed.append(LeftOut((file.name,), str(error)))
-    dicom, skipped, damaged = group(headers)
-    failed += [LeftOut((name,), f"{name}: {reason}") for name, reason in unreadable.items()]
-    series = (*dicom, *(volume for volume in volumes if isinstance(volume, Series)))
-    skipped += [volume for volume in volumes if isinstance(volume, LeftOut)]
-    return Export(Path(root), isinstance(listed, list), series, tuple(skipped), tuple(damaged + failed))
+        if is_volume(file):
+            volumes.add(file)
+        else:
+            headers.append(read_header(file))
+    volumes.finish()
+    dicom, skipped, failed = group((one for one in headers if one.location.name not in volumes.data_files), options)
+    failed += volumes.failed + [LeftOut((name,), f"{name}: {reason}") for name, reason in unreadable.items()]
+    series = (*dicom, *sorted(volumes.series, key=lambda one: one.files[0].name))
+    return Export(Path(root), isinstance(listed, list), series, (*skipped, *volumes.skipped), tuple(failed))
+
+
+def is_volume(file: Location) -> bool:
+    """By its name, unless it is DICOM under that name."""
+    if file.size == DANGLING or suffix_of(file.name) is None:
+        return False
+    try:
+        with file.open() as stream:
+            return stream.read(132)[128:] != b"DICM"
+    except Exception:  # reading it as a volume will say why
+        return True

@@ -1,6 +1,7 @@
 """Match two scans of one patient, never by file name.
 
-Series are matched by source reference, else by relative folder; slices by source reference, else by position.
+Series are matched by source reference, else by relative folder or a volume's name. Slices are matched by source
+reference, else by position, or in order where one side has no patient coordinates.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,13 +16,14 @@ from ldctkit.core.geometry import Geometry, SliceInfo
 from ldctkit.core.stack import Chunk, Stack
 from ldctkit.io.export import Export
 from ldctkit.io.series import Series
+from ldctkit.io.volumes.formats import stem_of
 
 _Key = Callable[[SliceInfo], str | None]
 _own, _source = attrgetter("identity"), attrgetter("source_identity")
 # One is derived from the other, they are the same images, or they are derived from the same images.
 _RELATIONS: tuple[tuple[_Key, _Key], ...] = ((_source, _own), (_own, _source), (_own, _own), (_source, _source))
 _POSITION_TOLERANCE_MM = 0.05  # headers round positions; the thinnest slices are four times as far apart
-_OTHER_ORIENTATION = "their orientations differ; converters may flip an image, so convert both in the same way"
+_OTHER_ORIENTATION = "their slices lie in different planes; resample one onto the other"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +57,10 @@ def match_stacks(first: Sequence[ExportStack], second: Sequence[ExportStack]) ->
     matched: dict[ExportStack, ExportStack] = {}
     for entry in first:
         folder = entry.series.folder
-        related = [second[place] for place in _related(entry, holders)]
-        beside = [other for other in related or second if one_series_each or other.series.folder == folder]
+        related = [second[place] for place in _related(entry, holders)] or _by_provenance(entry, second)
+        beside = [
+            other for other in related or second if one_series_each or stem_of(other.series.folder) == stem_of(folder)
+        ]
         candidates = beside or related
         if not candidates:
             raise LdctkitError(
@@ -78,7 +82,8 @@ def aligned(entry: ExportStack, model: ExportStack) -> Stack:
 
 
 def aligned_to(stack: Stack, model: Geometry) -> Stack:
-    """The stack, with its slices in the order of their partners in `model`."""
+    """The stack, turned and flipped as `model` is, with its slices in the order of their partners there."""
+    stack = _Turned.like(stack, model)
     return _Reordered(stack, match_slices(model, stack.geometry))
 
 
@@ -86,7 +91,8 @@ def match_slices(first: Geometry, second: Geometry) -> tuple[int, ...]:
     """For each slice of `first`, the index of its partner in `second`. Every slice of both must have exactly one."""
     if difference := _grid_difference(first, second):
         raise LdctkitError(difference)
-    return _by_reference(first.slices, second.slices) or _by_position(first, second)
+    is_placed = first.in_patient and second.in_patient
+    return _by_reference(first.slices, second.slices) or (_by_position if is_placed else _by_order)(first, second)
 
 
 class _Reordered(Stack):
@@ -98,12 +104,70 @@ class _Reordered(Stack):
         return replace(self._stack.read([self._order[index] for index in indices]), indices=tuple(indices))
 
 
+class _Turned(Stack):
+    """The same voxels in the same places, with rows and columns swapped or counted from their other ends."""
+
+    @classmethod
+    def like(cls, stack: Stack, model: Geometry) -> Stack:
+        own = stack.geometry
+        cosines = np.array([model.column_direction, model.row_direction]) @ np.transpose(
+            [own.column_direction, own.row_direction]
+        )
+        turn = np.rint(cosines)
+        if (
+            not (own.in_patient and model.in_patient)
+            or np.abs(cosines - turn).max() > 0.01
+            or abs(np.linalg.det(turn)) != 1
+        ):
+            return stack
+        return stack if np.array_equal(turn, np.eye(2)) else cls(stack, turn)
+
+    def __init__(self, stack: Stack, turn: np.ndarray) -> None:
+        """`turn` has a row for each new axis of a slice, with 1 or -1 at the old axis that it runs along."""
+        own, (down, across) = stack.geometry, np.abs(turn).argmax(axis=1).tolist()
+        self._stack, self._axes = stack, (0, 1 + down, 1 + across)
+        self._flipped = tuple(axis for axis in (1, 2) if turn[axis - 1].sum() < 0)
+        directions = np.array([own.column_direction, own.row_direction])
+        corner_mm = ((turn.sum(axis=0) < 0) * np.subtract(own.shape, 1) * own.spacing_mm) @ directions
+        column_direction, row_direction = (tuple(direction) for direction in (turn @ directions).tolist())
+        normal = np.cross(row_direction, column_direction)
+        slices = []
+        for info in own.slices:
+            origin_mm = info.origin_mm + corner_mm
+            slices.append(replace(info, origin_mm=tuple(origin_mm.tolist()), position_mm=float(origin_mm @ normal)))
+        shape, spacing_mm = (own.shape[down], own.shape[across]), (own.spacing_mm[down], own.spacing_mm[across])
+        self.geometry = Geometry(shape, spacing_mm, tuple(slices), row_direction, column_direction)
+
+    def _read(self, indices: tuple[int, ...]) -> Chunk:
+        chunk = self._stack.read(indices)
+        return Chunk(indices, self._turned(chunk.hu), self._turned(chunk.padding))
+
+    def _turned(self, images: np.ndarray) -> np.ndarray:
+        return np.flip(images.transpose(self._axes), self._flipped).copy()
+
+
+def _by_order(first: Geometry, second: Geometry) -> tuple[int, ...]:
+    if first.grid.shape != second.grid.shape or len(first.slices) != len(second.slices):
+        counts = f"{len(first.slices)} and {len(second.slices)} slices"
+        raise LdctkitError(f"one states no positions, so they are paired in order, and they have {counts}")
+    return tuple(range(len(first.slices)))
+
+
 def _related(entry: ExportStack, holders: dict[tuple[_Key, str], set[int]]) -> list[int]:
     for own_key, other_key in _RELATIONS:
         names = filter(None, map(own_key, entry.stack.geometry.slices))
         if places := {place for name in names for place in holders.get((other_key, name), ())}:
             return sorted(places)
     return []
+
+
+def _by_provenance(entry: ExportStack, others: Sequence[ExportStack]) -> list[ExportStack]:
+    """A volume cites no source images, but ldctkit's own says which series it came from."""
+
+    def derives(one: Series, source: Series) -> bool:
+        return one.provenance is not None and one.provenance.source == source.source_hash
+
+    return [other for other in others if derives(entry.series, other.series) or derives(other.series, entry.series)]
 
 
 def _only_fit(entry: ExportStack, candidates: Sequence[ExportStack]) -> ExportStack:
@@ -124,6 +188,8 @@ def _only_fit(entry: ExportStack, candidates: Sequence[ExportStack]) -> ExportSt
 def _grid_difference(first: Geometry, second: Geometry) -> str | None:
     if first.shape != second.shape:
         return "their matrices differ: {} x {} and {} x {}".format(*first.shape, *second.shape)
+    if not (first.in_patient and second.in_patient):  # its spacing may be assumed too
+        return None
     if not np.allclose(first.spacing_mm, second.spacing_mm, rtol=1e-3):
         return "their pixel spacings differ: {:g} x {:g} and {:g} x {:g} mm".format(
             *first.spacing_mm, *second.spacing_mm

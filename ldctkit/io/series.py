@@ -10,8 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
+import numpy as np
+
 from ldctkit.core.errors import LdctkitError
-from ldctkit.core.provenance import Provenance, digest
+from ldctkit.core.provenance import UNCHANGED, Provenance, digest, source_hash
 from ldctkit.core.stack import Chunk, FloatArray, Stack
 from ldctkit.io.locations import Location
 
@@ -60,6 +62,24 @@ class ScanProtocol:
 class WriteOptions:
     compress: bool = False
     keep_private: bool = False
+    suffix: str | None = None
+    """Of the volume format that is asked for; None keeps the source's format."""
+
+
+class SourceStack(Stack):
+    """A stack as its files hold it."""
+
+    places: list[int]
+    """Where each slice stands among those of its file or files."""
+
+    @abstractmethod
+    def unfilled(self, index: int) -> np.ndarray:
+        """The HU of a slice, with its padding as the file has it."""
+
+    @property
+    @abstractmethod
+    def holds_integers(self) -> bool:
+        """Whether its encoding gives only whole HU."""
 
 
 Store = Callable[[int, Chunk, FloatArray], None]
@@ -75,9 +95,12 @@ class OpenSeries(Protocol):
     def content_digest(self) -> str: ...
 
     def writer(
-        self, provenance: Provenance, options: WriteOptions, path_of: Callable[[Location], Path]
+        self, provenance: Provenance, options: WriteOptions, paths: Sequence[Path]
     ) -> AbstractContextManager[Store]:
-        """Every slice must be stored once, in any order. When the context ends, all files are on the disk."""
+        """Every slice must be stored once, in any order. When the context ends, all `paths` are on the disk.
+
+        They follow `Destination.names_of`.
+        """
 
 
 class Series(ABC):
@@ -98,10 +121,12 @@ class Series(ABC):
     """Tells this series from any other patient's or study's, and outlasts changes to its files."""
     files: tuple[Location, ...]
     protocol: ScanProtocol
+    notes: tuple[str, ...]
+    """What was assumed in reading it. They hold no path and no free text."""
 
     @property
     @abstractmethod
-    def stacks(self) -> tuple[Stack, ...]: ...
+    def stacks(self) -> tuple[SourceStack, ...]: ...
 
     @abstractmethod
     def axial_part(self) -> "Series | None":
@@ -123,10 +148,15 @@ class Series(ABC):
         """Where the series lies, relative to IN: the folder that holds its files, or a volume's own name."""
         return common_folder(tuple(file.name for file in self.files))
 
+    @cached_property
+    def source_hash(self) -> str:
+        """As the provenance of its outputs names it."""
+        return source_hash(self.source_key)
+
     @property
     def made_by(self) -> str | None:
-        """`denoise` or `simulate`, if this is ldctkit's own output."""
-        return self.provenance.kind if self.provenance else None
+        """`denoise` or `simulate`, if ldctkit changed its pixels."""
+        return self.provenance.kind if self.provenance and self.provenance.label != UNCHANGED else None
 
     @property
     def slice_count(self) -> int:
@@ -139,7 +169,8 @@ def common_folder(names: tuple[str, ...]) -> str:
 
 def place(root: Path, names: tuple[str, ...]) -> str:
     """For messages: the one file, or the folder that holds them all."""
-    return str(root / (names[0] if len(names) == 1 else common_folder(names)))
+    is_one = len(names) == 1 or (len(names) == 2 and names[0].lower().endswith((".mhd", ".nhdr")))
+    return str(root / (names[0] if is_one else common_folder(names)))
 
 
 def one_line(error: BaseException) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress
 from ldctkit.core.stack import Stack
-from ldctkit.io.export import read_export
+from ldctkit.io.export import Export, read_export
 from ldctkit.io.pairing import ExportStack, aligned, match_stacks, stacks_in
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.safeguards import blur
@@ -55,12 +56,13 @@ class _Scan:
 
 
 def load_dataset(request: TrainingRequest, progress: Progress) -> Dataset:
-    scans = _scans(request.full_dose, request.low, progress)
+    read = partial(read_export, progress=progress, **request.reading)
+    scans = _scans(request.full_dose, request.low, read)
     count = sum(scan.size for scan in scans)
     if count < MIN_SLICES:
         raise LdctkitError(f"{request.full_dose} holds {count} axial slices, and training needs at least {MIN_SLICES}")
     if request.validation:
-        others = _scans(request.validation, request.validation_low, progress)
+        others = _scans(request.validation, request.validation_low, read)
         slices, split = _whole_scans(scans, others), "the validation folder"
         identities = [{_identity(item) for item in slices if item.held_out == side} for side in (False, True)]
         if shared := len(identities[0] & identities[1]):
@@ -77,20 +79,18 @@ def _identity(item: TrainingSlice) -> str:
     return item.stack.geometry.slices[item.index].identity
 
 
-def _scans(full_dose: Path, low: Path | None, progress: Progress) -> list[_Scan]:
-    found = _usable(full_dose, progress)
+def _scans(full_dose: Path, low: Path | None, read: Callable[[Path], Export]) -> list[_Scan]:
+    found = _usable(full_dose, read)
     if low is None:
         return [_Scan(member, None) for member in found]
-    scans = [
-        _Scan(full, aligned(partner, full)) for full, partner in match_stacks(found, _usable(low, progress)).items()
-    ]
+    scans = [_Scan(full, aligned(partner, full)) for full, partner in match_stacks(found, _usable(low, read)).items()]
     for scan in scans:
         _check_pair(scan)
     return scans
 
 
-def _usable(root: Path, progress: Progress) -> list[ExportStack]:
-    found = [member for member in stacks_in(read_export(root, progress)) if member.series.made_by != "denoise"]
+def _usable(root: Path, read: Callable[[Path], Export]) -> list[ExportStack]:
+    found = [member for member in stacks_in(read(root)) if member.series.made_by != "denoise"]
     found = [member for member in found if member.stack.geometry.is_axial]
     if not (found := [member for member in found if min(member.stack.geometry.shape) >= MIN_SIDE]):
         raise LdctkitError(

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ldctkit.core.errors import UsageError
-from ldctkit.core.options import check_options, device_option, option, seed_option
+from ldctkit.core.options import device_option, option, seed_option
+from ldctkit.io.options import ReadOptions
 
 DEFAULT_MINUTES = 30.0
 
 
 @dataclass(frozen=True)
-class TrainingRequest:
+class TrainingRequest(ReadOptions):
     full_dose: Path
     method: str
     out: Path
@@ -32,7 +33,7 @@ class TrainingRequest:
     method_options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        check_options(self)
+        super().__post_init__()
         if self.weights and self.from_scratch:
             raise UsageError("`weights` names a model to fine-tune, and `from_scratch` starts without one; drop one")
         if self.validation_low and not self.validation:

@@ -48,10 +48,10 @@ def write_preview(source: PathLike, options: BatchOptions, results: Sequence[Ser
     path = options.preview
     if path is None or options.dry_run or not chosen:
         return False
-    export = read_export(source)
+    export = read_export(source, **options.reading)
     sheet = Image.new("L", (3 * _SIDE, len(chosen) * (_SIDE + _CAPTION_HEIGHT)))
     for number, result in enumerate(chosen):
-        _draw_row(sheet, number, *_before_and_after(export, result))
+        _draw_row(sheet, number, *_before_and_after(export, result, options))
     notes = PngImagePlugin.PngInfo()
     notes.add_text("Software", _SOFTWARE)
     try:
@@ -63,11 +63,11 @@ def write_preview(source: PathLike, options: BatchOptions, results: Sequence[Ser
     return True
 
 
-def _before_and_after(source: Export, result: SeriesResult) -> tuple[Stack, Stack]:
+def _before_and_after(source: Export, result: SeriesResult, options: BatchOptions) -> tuple[Stack, Stack]:
     root = source.root if source.is_tree else source.root.parent
     named = [series for series in source.series if series.uid == result.series_uid]
     series = next((one for one in named if SeriesResult.of_series("done", one, root).input == result.input), named[0])
-    before, written = ExportStack(source, series, series.stacks[0]), read_export(result.output or "")
+    before, written = ExportStack(source, series, series.stacks[0]), read_export(result.output or "", **options.reading)
     outputs = [ExportStack(written, series, stack) for series in written.series for stack in series.stacks]
     return before.stack, aligned(match_stacks([before], outputs)[before], before)
 

@@ -21,7 +21,7 @@ def test_json_has_a_line_for_each_series_and_nothing_else(cli, source, tmp_path)
     skipped, done = json_lines(run)
     assert run.returncode == 0
     assert {"status", "series_uid", "input", "slices", "reason", "seconds"} <= skipped.keys() & done.keys()
-    assert (skipped["status"], skipped["reason"]) == ("skipped", "not a DICOM file")
+    assert (skipped["status"], skipped["reason"]) == ("skipped", "a document")
     assert (done["status"], done["slices"], done["input"]) == ("done", 3, str(source / "a"))
     assert done["stacks"][0]["details"] == {"answer": 42}
 

@@ -9,7 +9,8 @@ def test_it_shows_stacks_gaps_and_what_is_skipped(tmp_path, capsys):
     paths[2].unlink()
     edit(paths[5], ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
     assert run(["inspect", str(tmp_path)]) == 0
-    title, _, _, stack, skipped, total = capsys.readouterr().out.splitlines()
+    title, _, _, stack, gap, skipped, total = capsys.readouterr().out.splitlines()
+    assert "note: 1 gap in its slices" in gap
     assert title == f'series  {tmp_path} "Liver"'
     assert stack.strip() == "axial: 4 slices, 24 x 32, pixels 0.7 x 0.7 mm, 1 mm thick, 1 to 2 mm apart (uneven), 1 gap"
     assert skipped == f"skipped {paths[5]} (1 file): a localizer"

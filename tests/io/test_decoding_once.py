@@ -43,7 +43,9 @@ def test_a_series_is_written_in_any_order(tmp_path, monkeypatch, order):
     provenance = Provenance.create(Stamp.create("denoise", ""), Description("plus 1", {}), [])
     (tmp_path / "out").mkdir()
     with series.open() as opened:
-        with opened.writer(provenance, WriteOptions(), lambda file: tmp_path / "out" / file.name) as store:
+        with opened.writer(
+            provenance, WriteOptions(), [tmp_path / "out" / file.name for file in series.files]
+        ) as store:
             for part in indices.reshape(-1, 2):
                 chunk = opened.stacks[0].read(part)
                 store(0, chunk, chunk.hu + 1)

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from ldctkit.core.errors import LdctkitError, UsageError
-from ldctkit.io import locations
+from ldctkit.io import archives
 from ldctkit.io.export import read_export
 from tests.support.exports import denoise_with_toy, edit, files_in, small_series, snapshot, statuses
 
@@ -37,7 +37,7 @@ def test_no_member_is_written_outside_out(tmp_path, name):
 
 
 def test_a_zip_past_the_size_limit_is_refused(archive, monkeypatch):
-    monkeypatch.setattr(locations, "MAX_ZIP_BYTES", 1000)
+    monkeypatch.setattr(archives, "MAX_BYTES", 1000)
     with pytest.raises(LdctkitError, match="unpacks to more than"):
         read_export(archive)
 

@@ -17,9 +17,10 @@ def test_padding_is_found_whatever_the_header_says(padding_hu, declared_hu):
     np.testing.assert_array_equal(find_padding(scan(padding_hu, -999), declared_hu), OUTSIDE)
 
 
-def test_a_surround_above_air_is_padding_only_if_declared():
-    assert not find_padding(scan(0)).any()
-    np.testing.assert_array_equal(find_padding(scan(0), declared_hu=0), OUTSIDE)
+def test_a_constant_surround_of_a_drawn_image_is_padding_only_if_declared():
+    drawn = np.where(OUTSIDE, 0, 40).astype(np.float32)
+    assert not find_padding(drawn).any()
+    np.testing.assert_array_equal(find_padding(drawn, declared_hu=0), OUTSIDE)
 
 
 def test_air_at_the_floor_inside_the_body_is_not_padding():

@@ -82,9 +82,11 @@ def test_unrelated_trees_match_by_relative_folder(tmp_path):
 @pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])
 def test_a_volume_matches_dicom_even_when_it_runs_backwards(tmp_path, suffix):
     volume = sitk.ReadImage([str(path) for path in series(tmp_path / "full", 100)])
-    backwards = sitk.Flip(volume - 100, (False, False, True))
+    backwards = sitk.Flip(volume - 200, (False, False, True))
     sitk.WriteImage(backwards, tmp_path / f"low{suffix}")
-    assert paired_values(tmp_path / f"low{suffix}", tmp_path / "full") == [([0, 1, 2, 3], [100, 101, 102, 103])]
+    assert paired_values(tmp_path / f"low{suffix}", tmp_path / "full") == [
+        ([-100, -99, -98, -97], [100, 101, 102, 103])
+    ]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +98,7 @@ def test_a_volume_matches_dicom_even_when_it_runs_backwards(tmp_path, suffix):
         ({"shape": (4, 16, 20)}, "matrices differ: 16 x 16 and 16 x 20"),
         ({"spacing_mm": (0.7, 0.8)}, "spacings differ"),
         ({"shape": (2, 4, 16, 16)}, "1 and 2 time points"),
-        ({"attributes": {"ImageOrientationPatient": [1, 0, 0, 0, -1, 0]}}, "orientations differ"),
+        ({"attributes": {"ImageOrientationPatient": [1, 0, 0, 0, 0, -1]}}, "different planes"),
     ],
 )
 def test_a_mismatch_is_named(tmp_path, difference, named):

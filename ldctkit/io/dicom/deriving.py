@@ -5,13 +5,15 @@ import struct
 from functools import lru_cache
 
 import imagecodecs
-from pydicom import Dataset, uid
+from pydicom import DataElement, Dataset, config, uid
+from pydicom.charset import convert_encodings, encode_string
 from pydicom.datadict import dictionary_VR, keyword_dict
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 from pydicom.filebase import DicomBytesIO
 from pydicom.filereader import read_dataset
 from pydicom.filewriter import write_file_meta_info
+from pydicom.valuerep import format_number_as_ds
 
 from ldctkit.core.provenance import Provenance, digest
 from ldctkit.io.dicom.decoding import StoredArray
@@ -29,6 +31,7 @@ _CODES = {
     "software": ("109102", "Processing Equipment"),
 }
 _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
+_ENERGY_TYPES = (("VMI",), ("MAT_REMOVED",))
 _MAX_LO = 64
 _COMMON_TYPE_2 = """
     PatientName PatientID PatientBirthDate PatientSex StudyDate StudyTime ReferringPhysicianName StudyID
@@ -77,8 +80,9 @@ def empty_type_2_attributes(enhanced: bool) -> Dataset:
 
 
 class Deriver:
-    def __init__(self, provenance: Provenance, options: WriteOptions) -> None:
-        self.provenance = provenance
+    def __init__(self, provenance: Provenance, options: WriteOptions, content_digest: str) -> None:
+        """`content_digest` is the source's. UIDs that it lacks are made from that, the same for every run."""
+        self.provenance, self.content_digest = provenance, content_digest
         self.options = options
         self.series_uid = uid_from("series", provenance.digest)
         self._series_attributes = lru_cache(maxsize=16)(self._make_series_attributes)
@@ -86,22 +90,22 @@ class Deriver:
     def derive(self, image: ImageFile, source: Dataset, stored: StoredArray) -> list[bytes | memoryview]:
         """The parts of the new file."""
         pixels = stored.astype(stored.dtype.newbyteorder("<"), copy=False).data.cast("B")
-        sop_uid = uid_from(self.series_uid, image.sop_uid, pixels)
-        sop_class = Attributes.of(source).text("SOPClassUID")
+        sop_uid = uid_from(self.series_uid, image.identity, pixels)
+        sop_class, source_uid = image.sop_class, image.sop_uid or uid_from(self.content_digest, image.identity)
         transcoder = Transcoder(image.pixels.signed, self.options.keep_private)
         elements = transcoder.encode(source)
         series_inputs = b"".join(elements.get(tag, b"") for tag in _SERIES_INPUTS)
         for tag in _REPLACED:
             elements.pop(tag, None)
 
-        own = Dataset()
+        own = self._mended(image, source)
         own.SOPInstanceUID, own.HighBit = sop_uid, image.pixels.bits_stored - 1
         if source.file_meta.get("TransferSyntaxUID") in _LOSSY_SYNTAXES:
             own.LossyImageCompression = "01"
         if image.enhanced:
-            self._add_enhanced(own, image, sop_class, source, transcoder)
+            self._add_enhanced(own, image, source_uid, source, transcoder)
         else:
-            own.SourceImageSequence = [_source_reference(sop_class, image.sop_uid)]
+            own.SourceImageSequence = [_source_reference(sop_class, source_uid)]
         elements = {
             **_missing_attributes(image.enhanced, keyword_dict["PatientOrientationCodeSequence"] in elements),
             **elements,
@@ -109,16 +113,33 @@ class Deriver:
             **encode_new(own),
         }
 
-        syntax = uid.JPEGLSLossless if self.options.compress else uid.ExplicitVRLittleEndian
+        compress = self.options.compress and stored.itemsize <= 2
+        syntax = uid.JPEGLSLossless if compress else uid.ExplicitVRLittleEndian
         meta = DicomBytesIO()
         write_file_meta_info(meta, file_meta(sop_class, sop_uid, syntax))
         before = b"".join(elements[tag] for tag in sorted(elements) if tag < keyword_dict["PixelData"])
         after = b"".join(elements[tag] for tag in sorted(elements) if tag > keyword_dict["PixelData"])
-        pixel_data = _compressed(stored) if self.options.compress else _native(pixels)
+        pixel_data = _compressed(stored) if compress else _native(pixels)
         return [bytes(128) + b"DICM" + meta.getvalue() + before, *pixel_data, after]
 
+    def _made(self, name: str) -> uid.UID:
+        return uid_from(name, self.content_digest)
+
+    def _mended(self, image: ImageFile, source: Dataset) -> Dataset:
+        """The required attributes that the source lacks, and that are known without making anything up."""
+        old, new, frame = Attributes.of(source), Dataset(), image.frames[0]
+        if not old.text("SOPClassUID"):
+            new.SOPClassUID = image.sop_class
+        if not image.key.study_uid:
+            new.StudyInstanceUID = self._made("study")
+        if not frame.plane.frame_of_reference:
+            new.FrameOfReferenceUID = self._made(f"frame of reference {frame.plane.orientation}")
+        if image.rescale == "missing" or not (image.enhanced or old.has("RescaleSlope")):
+            new.RescaleSlope, new.RescaleIntercept = map(format_number_as_ds, (frame.slope, frame.intercept))
+        return new
+
     def _add_enhanced(
-        self, own: Dataset, image: ImageFile, sop_class: str, source: Dataset, transcoder: Transcoder
+        self, own: Dataset, image: ImageFile, source_uid: str, source: Dataset, transcoder: Transcoder
     ) -> None:
         for keyword in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
             groups = [transcoder.dataset(item) for item in source.get(keyword) or []]
@@ -128,13 +149,13 @@ class Deriver:
                 for item in group.get("CTImageFrameTypeSequence") or []:
                     item.FrameType = _enhanced_type(Attributes.of(item).words("FrameType"))
         for number, group in enumerate(own.PerFrameFunctionalGroupsSequence, start=1):
-            reference = _source_reference(sop_class, image.sop_uid)
+            reference = _source_reference(image.sop_class, source_uid)
             reference.ReferencedFrameNumber = number
             codes = [_code(self.provenance.kind)]
             group.DerivationImageSequence = [_item(DerivationCodeSequence=codes, SourceImageSequence=[reference])]
-        instance = _item(ReferencedSOPClassUID=sop_class, ReferencedSOPInstanceUID=image.sop_uid)
-        series = _item(SeriesInstanceUID=image.key.series_uid, ReferencedSOPSequence=[instance])
-        study = _item(StudyInstanceUID=image.key.study_uid, ReferencedSeriesSequence=[series])
+        instance = _item(ReferencedSOPClassUID=image.sop_class, ReferencedSOPInstanceUID=source_uid)
+        series = _item(SeriesInstanceUID=image.key.series_uid or self._made("series"), ReferencedSOPSequence=[instance])
+        study = _item(StudyInstanceUID=image.key.study_uid or self._made("study"), ReferencedSeriesSequence=[series])
         own.SourceImageEvidenceSequence = [study]
         for keyword in ("ConcatenationUID", "SOPInstanceUIDOfConcatenationSource"):
             if keyword in source:
@@ -158,17 +179,18 @@ class Deriver:
         new.SoftwareVersions, new.DeviceSerialNumber = __version__, "0"
         new.SeriesInstanceUID = self.series_uid
         new.SeriesNumber = _series_number(old.integer("SeriesNumber"), self.provenance)
-        new.SeriesDescription = _series_description(old.free_text("SeriesDescription"), self.provenance.label)
+        new["SeriesDescription"] = _series_description(inputs, self.provenance.label)
         new.DerivationDescription = str(self.provenance)
         new.DerivationCodeSequence = [_code(kind)]
-        related = _item(StudyInstanceUID=old.text("StudyInstanceUID"), SeriesInstanceUID=old.text("SeriesInstanceUID"))
-        related.PurposeOfReferenceCodeSequence = []
-        new.RelatedSeriesSequence = [related]
+        study_uid, series_uid = old.text("StudyInstanceUID"), old.text("SeriesInstanceUID")
+        if study_uid and series_uid:
+            related = _item(StudyInstanceUID=study_uid, SeriesInstanceUID=series_uid, PurposeOfReferenceCodeSequence=[])
+            new.RelatedSeriesSequence = [related]
         image_type = old.words("ImageType")
         if enhanced:
             new.ImageType, new.ContentQualification = _enhanced_type(image_type), "RESEARCH"
         else:
-            is_multi_energy = old.text("MultienergyCTAcquisition") == "YES" or image_type[3:4] == ("VMI",)
+            is_multi_energy = old.text("MultienergyCTAcquisition") == "YES" or image_type[3:4] in _ENERGY_TYPES
             new.ImageType = ["DERIVED", "SECONDARY", _third(image_type), *(image_type[3:4] if is_multi_energy else ())]
         return encode_new(new, old.values("SpecificCharacterSet"))
 
@@ -189,10 +211,21 @@ def _third(image_type: tuple[str, ...]) -> str:
     return "".join(image_type[2:3]) or "AXIAL"
 
 
-def _series_description(source: str, label: str) -> str:
-    ending = f" [{label[: _MAX_LO - 3]}]"
-    start = "".join(letter if letter.isprintable() and letter not in "\\\ufffd" else " " for letter in source)
-    return (start.encode()[: _MAX_LO - len(ending)].decode(errors="ignore").rstrip() + ending).lstrip()
+def _series_description(source: Dataset, label: str) -> DataElement:
+    """The source's bytes as they are, if they leave room for the label: not every character set survives decoding."""
+    ending = f" [{label[: _MAX_LO - 3]}]".encode()
+    old, room = Attributes.of(source), _MAX_LO - len(ending)
+    text = old.free_text("SeriesDescription")
+    start = (source.get_item("SeriesDescription").value or b"").rstrip(b" \0") if text else b""
+    if len(start) > room or "\\" in text or not text.isprintable():
+        text = "".join(letter if letter.isprintable() and letter not in "\\\ufffd" else " " for letter in text)
+        if len(text) == len(start) and start.decode("latin-1").isprintable() and b"\\" not in start:
+            start = start[:room]
+        else:
+            encodings = convert_encodings(list(old.values("SpecificCharacterSet")))
+            while len(start := encode_string(text, encodings) if text else b"") > room:
+                text = text[:-1]
+    return DataElement("SeriesDescription", "LO", (start.rstrip() + ending).lstrip(), validation_mode=config.IGNORE)
 
 
 def _series_number(source: int, provenance: Provenance) -> int:

@@ -32,6 +32,7 @@ UNDEFINED_LENGTH, SEQUENCE_END = 0xFFFFFFFF, b"\xfe\xff\xdd\xe0\0\0\0\0"
 _USUAL_HEADER_BYTES = 2**15
 _MAX_INFLATED_BYTES = 2**30
 GE_RECONSTRUCTION = (0x00531040, 0x00531042)
+ELSCINT_COMPRESSION = 0x07A11011
 _PIXEL_DATA = keyword_dict["PixelData"]
 
 
@@ -45,11 +46,12 @@ _WANTED = tags_of("""
     SourceImageSequence AcquisitionDate AcquisitionTime AcquisitionDateTime AcquisitionNumber
     InstanceNumber TemporalPositionIdentifier FrameOfReferenceUID ImagePositionPatient ImageOrientationPatient
     PixelSpacing SliceThickness SamplesPerPixel PhotometricInterpretation Rows Columns NumberOfFrames BitsAllocated
-    BitsStored HighBit PixelRepresentation PixelPaddingValue RescaleSlope RescaleIntercept RescaleType
+    BitsStored HighBit PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit
+    RescaleSlope RescaleIntercept RescaleType Modality SeriesNumber SpacingBetweenSlices GridFrameOffsetVector
     ConvolutionKernel KVP Exposure ExposureInmAs ExposureTime XRayTubeCurrent RevolutionTime SpiralPitchFactor CTDIvol
     ReconstructionAlgorithm ImageComments SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     """)
-_WANTED += GE_RECONSTRUCTION
+_WANTED += [*GE_RECONSTRUCTION, ELSCINT_COMPRESSION]
 
 
 class Attributes:
@@ -82,6 +84,12 @@ class Attributes:
     def free_text(self, keyword: str) -> str:
         """For names and descriptions at the top level, which follow the file's character set."""
         return "\\".join(map(str, self.values(keyword, self.values("SpecificCharacterSet"))))
+
+    def has(self, keyword: str) -> bool:
+        """Whether it is there and not empty, even if unintelligible."""
+        element = self._elements.get(keyword_dict[keyword])
+        value = None if element is None else element.value
+        return bool(value.strip(b" \0\\")) if isinstance(value, bytes) else value not in (None, "")
 
     def private_text(self, *tags: int) -> str:
         values = [self._elements[tag].value for tag in tags if tag in self._elements]
@@ -135,7 +143,8 @@ def _convert(
     try:
         # Positions, UIDs and times differ in every file, and pydicom's classes for them take 20 times as long.
         if kind := _ASCII_TYPES.get(vr or dictionary_VR(tag)):
-            return tuple([kind(part.strip(" \0")) for part in value.decode(default_encoding).split("\\")])
+            text = (value.replace(b",", b".") if kind is float else value).decode(default_encoding).strip(" \0")
+            return tuple([kind(part.strip(" \0")) for part in text.split("\\")]) if text else ()
         raw = raw_element(tag, vr, value, implicit, little)
         return _plain(convert_raw_data_element(raw, encoding=convert_encodings(list(character_set))).value)
     except Exception:  # whether the value is needed is for the caller to say

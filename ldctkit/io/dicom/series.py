@@ -4,15 +4,16 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ldctkit.core.errors import LdctkitError
-from ldctkit.core.provenance import Provenance
-from ldctkit.core.stack import AIR_HU, Chunk, FloatArray, Stack
+from ldctkit.core.provenance import Provenance, digest
+from ldctkit.core.stack import AIR_HU, Chunk, FloatArray
 from ldctkit.core.threads import usable_cores
 from ldctkit.io.dicom.decoding import Decoded, StoredArray, decode, to_hu, to_stored
 from ldctkit.io.dicom.deriving import Deriver
@@ -20,8 +21,9 @@ from ldctkit.io.dicom.header import ImageFile
 from ldctkit.io.dicom.protocol import protocol_of_series
 from ldctkit.io.dicom.stacking import Layout, lay_out
 from ldctkit.io.locations import Location
-from ldctkit.io.series import Series, Store, WriteOptions, blaming
+from ldctkit.io.series import Series, SourceStack, Store, WriteOptions, blaming
 from ldctkit.io.staging import write_new_file
+from ldctkit.io.volumes.converting import converting_writer
 from ldctkit.io.whole_files import held, remembered
 
 _READ_AHEAD_PIXELS = 128 * 512 * 512  # about what can be decoded while a method loads and prepares
@@ -29,10 +31,18 @@ _MAX_CHUNKS_WAITING = 2
 _MAX_READERS = 8
 
 
-class DicomStack(Stack):
+class DicomStack(SourceStack):
     def __init__(self, layout: Layout, load: Callable[[list[ImageFile]], Iterator[Decoded]]) -> None:
         self.geometry, self.refs = layout
-        self._load = load
+        self.places, self._load = list(range(len(self.refs))), load
+
+    def unfilled(self, index: int) -> FloatArray:
+        ref = self.refs[index]
+        return to_hu(next(self._load([ref.image])).stored[ref.number], ref.frame)
+
+    @cached_property
+    def holds_integers(self) -> bool:
+        return all(float(ref.frame.slope).is_integer() and float(ref.frame.intercept).is_integer() for ref in self.refs)
 
     def _read(self, indices: tuple[int, ...]) -> Chunk:
         shape = (len(indices), *self.geometry.shape)
@@ -45,20 +55,30 @@ class DicomStack(Stack):
         return Chunk(indices, hu, padding)
 
 
+class Reading(NamedTuple):
+    """What was decided about a series as a whole."""
+
+    copies: dict[str, list[ImageFile]]
+    """Further files, by the identity of the image. Their pixels are compared when that is read."""
+    spacing_mm: tuple[float, float, float] | None
+    fills_hu: tuple[float, ...]
+    notes: tuple[str, ...]
+
+
 class DicomSeries(Series):
-    def __init__(self, images: Sequence[ImageFile], copies: dict[str, list[ImageFile]]) -> None:
-        """`copies` holds further files by SOP Instance UID. Their pixels are compared when the image is read."""
-        self.images, self.copies = tuple(images), copies
+    def __init__(self, images: Sequence[ImageFile], reading: Reading) -> None:
+        self.images, self.reading, self.notes = tuple(images), reading, reading.notes
         self.files = tuple(image.location for image in images)
-        first = images[0]
-        self.uid, self.patient_id, self.description = first.key.series_uid, first.key.patient_id, first.description
-        self.study_uid, self.patient_name, self.provenance = first.key.study_uid, first.patient_name, first.provenance
+        first, key = images[0], images[0].key
+        self.source_key = "\\".join(key if key.place else key[:3])
+        self.uid = key.series_uid or digest(self.source_key)[:32]
+        self.study_uid, self.patient_id, self.patient_name = key.study_uid, key.patient_id, first.patient_name
+        self.description, self.provenance = first.description, first.provenance
         self.protocol = protocol_of_series([frame.protocol for image in images for frame in image.frames])
-        self.source_key = "\\".join(first.key)
 
     @cached_property
     def layouts(self) -> tuple[Layout, ...]:
-        return lay_out(self.images)
+        return lay_out(self.images, self.reading.spacing_mm)
 
     @property
     def stacks(self) -> tuple[DicomStack, ...]:
@@ -68,9 +88,9 @@ class DicomSeries(Series):
         return remembered(image.location, lambda: self._decode(image)) if len(image.frames) > 1 else self._decode(image)
 
     def axial_part(self) -> "DicomSeries | None":
-        others = {ref.image.sop_uid for layout in self.layouts if not layout.geometry.is_axial for ref in layout.refs}
-        axial = [image for image in self.images if image.sop_uid not in others]
-        return DicomSeries(axial, self.copies) if axial else None
+        others = {ref.image.identity for layout in self.layouts if not layout.geometry.is_axial for ref in layout.refs}
+        axial = [image for image in self.images if image.identity not in others]
+        return DicomSeries(axial, self.reading) if axial else None
 
     @contextmanager
     def open(self) -> Iterator["_OpenSeries"]:
@@ -82,10 +102,10 @@ class DicomSeries(Series):
 
     def _decode(self, image: ImageFile) -> Decoded:
         with blaming(image.location):
-            decoded = decode(image)
-        for copy in self.copies.get(image.sop_uid, ()):
+            decoded = decode(image, self.reading.fills_hu)
+        for copy in self.reading.copies.get(image.identity, ()):
             with blaming(copy.location):
-                if copy.frames != image.frames or not np.array_equal(decode(copy).stored, decoded.stored):
+                if not np.array_equal(decode(copy).stored, decoded.stored):
                     raise LdctkitError(f"it has the SOP Instance UID of {image.location.name} but is another image")
         return decoded
 
@@ -118,23 +138,39 @@ class _OpenSeries:
         for index in np.argsort(first.geometry.planes, kind="stable")[:ahead]:
             reader.submit(self._file(first.refs[index].image).decoded)
 
-    @contextmanager
     def writer(
-        self, provenance: Provenance, options: WriteOptions, path_of: Callable[[Location], Path]
-    ) -> Iterator[Store]:
-        deriver = Deriver(provenance, options)
+        self, provenance: Provenance, options: WriteOptions, paths: Sequence[Path]
+    ) -> AbstractContextManager[Store]:
+        return (self._volume_writer if options.suffix else self._dicom_writer)(provenance, options, paths)
+
+    @contextmanager
+    def _volume_writer(self, provenance: Provenance, options: WriteOptions, paths: Sequence[Path]) -> Iterator[Store]:
+        def store(stack_number: int, chunk: Chunk, hu: FloatArray) -> None:
+            convert(stack_number, chunk, hu)
+            for index in chunk.indices:
+                self._files.pop(self.stacks[stack_number].refs[index].image.location, None)
+
+        with converting_writer(self.stacks, provenance, options, paths) as convert:
+            yield store
+
+    @contextmanager
+    def _dicom_writer(self, provenance: Provenance, options: WriteOptions, paths: Sequence[Path]) -> Iterator[Store]:
+        deriver, path_of = (
+            Deriver(provenance, options, self.content_digest()),
+            dict(zip(self._series.files, paths, strict=True)),
+        )
         waiting: deque[Future[None]] = deque()
 
         def write(stack_number: int, chunk: Chunk, hu: FloatArray) -> None:
             for index, values, padding in zip(chunk.indices, hu, chunk.padding, strict=True):
                 image, number = self.stacks[stack_number].refs[index]
                 source = self._file(image).decoded()
-                stored = to_stored(values, image.frames[number], image.pixels)
+                stored = to_stored(values, source.stored[number], image.frames[number], image.pixels)
                 np.copyto(stored, source.stored[number], where=padding)
                 if (frames := self._collect(image, number, stored)) is not None:
                     with blaming(image.location):
                         content = deriver.derive(image, source.dataset, frames)
-                    write_new_file(path_of(image.location), content)
+                    write_new_file(path_of[image.location], content)
 
         def store(stack_number: int, chunk: Chunk, hu: FloatArray) -> None:
             while len(waiting) >= _MAX_CHUNKS_WAITING:

@@ -12,7 +12,7 @@ _IMAGE_TYPES = {
     "a projection (MIP)": r"MIP|MINIP|MNIP|MAX_IP|MIN_IP|MAXIMUM|MINIMUM|PJN|PROJECTION IMAGE",
     "a rendering": r"VRT|SSD|VOLREN|VOLUME_RENDER|SURFACE_RENDER|RENDERED|RENDERING",
     "a screenshot": r"SCREEN ?SAVE|SCREENSHOT|DOSE_INFO|CT_SOM5 PROT",
-    "not HU (a material or parameter map)": r"MAT_[A-Z_]+|EFF_ATOMIC_NUM|ELECTRON_DENSITY|RCBF|RCBV|MTT|TTP",
+    "not HU (a material or parameter map)": r"MAT_(?!REMOVED)[A-Z_]+|EFF_ATOMIC_NUM|ELECTRON_DENSITY|RCBF|RCBV|MTT|TTP",
 }
 
 
@@ -39,8 +39,11 @@ def image_problem(image: Attributes) -> str | None:
 
 
 def frame_problem(frame_type: Attributes, rescale: Attributes) -> str | None:
+    """US means only "unspecified", and GDCM adds it by itself. HU_MOD is virtual non-contrast."""
     units = rescale.text("RescaleType").upper()
-    if units not in ("", "HU") and not units.startswith("HOUN"):  # some spell it out, and some misspell it
+    if units not in ("", "HU", "HU_MOD", "US") and not units.startswith(
+        "HOUN"
+    ):  # some spell it out, and some misspell it
         return f"not HU (RescaleType {units})"
     return _type_problem(frame_type.words("FrameType") + frame_type.words("VolumeBasedCalculationTechnique"))
 

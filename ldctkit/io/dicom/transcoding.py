@@ -86,6 +86,8 @@ class Transcoder(NamedTuple):
             raise ValueError(f"attribute {source.tag} has a length that does not suit its type")
         if word > 1 and not source.is_little_endian:
             value = np.frombuffer(value, f"u{word}").byteswap().tobytes()
+        if vr == "DS":  # as some locales write it
+            value = value.replace(b",", b".")
         if len(value) % 2:
             value += b" " if vr in STR_VR and vr != "UI" else b"\0"
         return raw_element(source.tag, vr, value)

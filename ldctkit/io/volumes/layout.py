@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.core.stack import FloatArray, Stack
+from ldctkit.core.stack import FloatArray
+from ldctkit.io.series import SourceStack
 from ldctkit.io.staging import write_new_file
-from ldctkit.io.volumes.nifti import new_fields
-from ldctkit.io.volumes.series import VolumeHeader, VolumeStack
+from ldctkit.io.volumes.file import affine_of
+from ldctkit.io.volumes.formats import VolumeHeader
 
 _GZIP = 16 + zlib.MAX_WBITS
 _MAX_MISPLACED = 0.05  # of a step; positions are rounded
@@ -28,10 +29,10 @@ class VolumeLayout:
     """Whether the header puts every slice where it lies. If not, the volume only holds them in order."""
 
     @classmethod
-    def of(cls, stack: Stack) -> "VolumeLayout":
-        """The maps of a volume file match it voxel for voxel."""
+    def of(cls, stack: SourceStack) -> "VolumeLayout":
+        """The maps of a volume file whose third axis is z match it voxel for voxel."""
         geometry = stack.geometry
-        places = stack.places if isinstance(stack, VolumeStack) else list(range(len(stack)))
+        places = stack.places
         origins = np.array([info.origin_mm for info in geometry.slices])[np.argsort(places)]
         depth = sum(info.time_index == 0 for info in geometry.slices)
         step = (origins[depth - 1] - origins[0]) / max(depth - 1, 1)
@@ -43,8 +44,11 @@ class VolumeLayout:
         (rows, columns), (row_mm, column_mm) = geometry.shape, geometry.spacing_mm
         axes = np.multiply(geometry.row_direction, column_mm), np.multiply(geometry.column_direction, row_mm), step
         size = (columns, rows, len(stack) // times, times)
-        affine = np.vstack([np.column_stack([*axes, origins[0]]), [0, 0, 0, 1]])
-        header = VolumeHeader(size if times > 1 else size[:3], np.dtype(np.float32), affine)
+        times_s = [info.time_s for info in geometry.slices[::depth] if info.time_s is not None]
+        interval_s = float(np.median(np.diff(times_s))) if len(times_s) > 1 else None
+        header = VolumeHeader(
+            size if times > 1 else size[:3], np.dtype(np.float32), affine_of([*axes], origins[0]), interval_s
+        )
         return cls(header, places, origins, bool(is_even))
 
 
@@ -52,6 +56,8 @@ class VolumeWriter:
     """Takes slices in any order, and from any thread."""
 
     def __init__(self, path: Path, layout: VolumeLayout, description: str) -> None:
+        from ldctkit.io.volumes.nifti import new_fields
+
         self._path, self._uncompressed, self._places = path, path.with_suffix(""), layout.places
         fields = new_fields(layout.header)
         fields["descrip"] = description

@@ -20,7 +20,6 @@ from tests.support.exports import denoise_with_toy, edit, files_in, small_series
         ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "MAT_SPECIFIC"]}, "not HU (a material or parameter map)"),
         ({"BurnedInAnnotation": "YES"}, "has burned-in text"),
         ({"RescaleType": "Z_EFF"}, "not HU (RescaleType Z_EFF)"),
-        ({"RescaleType": "US"}, "not HU (RescaleType US)"),
         ({"SOPClassUID": uid.SecondaryCaptureImageStorage}, "not a CT image (Secondary Capture Image)"),
     ],
 )
@@ -41,7 +40,7 @@ def test_files_are_judged_by_content(tmp_path):
     assert (export.series[0].slice_count, export.failed) == (3, ())
     assert {files.reason: files.names for files in export.skipped} == {
         "an empty file": ("LOCKFILE",),
-        "not a DICOM file": ("junk", "notes.dcm"),
+        "not in a format that ldctkit reads": ("junk", "notes.dcm"),
     }
 
 
@@ -77,7 +76,7 @@ def test_a_blank_file_fails_its_series(tmp_path):
     small_series(tmp_path)[1].write_bytes(bytes(3000))
     export = read_export(tmp_path)
     assert not export.series
-    assert export.failed[0].reason.startswith("0002.dcm: not a DICOM file, though")
+    assert export.failed[0].reason.startswith("0002.dcm: not in a format that ldctkit reads, though")
 
 
 def test_a_damaged_report_does_not_fail_the_ct_beside_it(tmp_path):
@@ -97,13 +96,13 @@ def test_a_damaged_report_does_not_fail_the_ct_beside_it(tmp_path):
         ({"Rows": 15}, "each side must be from 16 to 2048"),
         ({"NumberOfFrames": 2**31 - 1}, "it claims 2147483647 slices"),
         ({"Rows": 2048, "Columns": 2048}, "its header calls for 8388608"),
-        ({"RescaleIntercept": None}, "RescaleIntercept is missing"),
+        ({"RescaleIntercept": None}, "lacks the RescaleIntercept"),
         ({"RescaleSlope": 0}, "cannot give HU"),
-        ({"ImagePositionPatient": [1, 2]}, "ImagePositionPatient is missing or malformed"),
+        ({"ImagePositionPatient": [1, 2]}, "ImagePositionPatient is malformed"),
+        ({"ImagePositionPatient": None}, "lacks the position"),
         ({"ImageOrientationPatient": [0] * 6}, "not two perpendicular unit vectors"),
         ({"PixelSpacing": [0, 1]}, "impossible"),
         ({"BitsStored": 12, "HighBit": 15}, "contradicts its BitsStored"),
-        ({"SOPInstanceUID": None}, "no SOPInstanceUID"),
     ],
 )
 def test_an_impossible_header_fails_before_any_pixel_is_read(tmp_path, attributes, reason):

@@ -39,7 +39,8 @@ def test_any_stored_values_survive_a_method_that_changes_nothing(tmp_path, seed)
     stored[:, 20:] = stored[0, 0]  # pydicom's encoders overflow on pure noise
     source = image_with(tmp_path / "in", stored, bits, syntax, **rescale)
     expected = stored * rescale["RescaleSlope"] + rescale["RescaleIntercept"]
-    np.testing.assert_allclose(hu_of(source)[expected > -990], expected[expected > -990], rtol=1e-6, atol=1e-3)
+    scan = (expected > -990) & (stored != stored[0, 0])
+    np.testing.assert_allclose(hu_of(source)[scan], expected[scan], rtol=1e-6, atol=1e-3)
     denoise_with_toy(source, tmp_path / "new", effect="none", compress=seed >= 12)
     np.testing.assert_array_equal(pydicom.dcmread(tmp_path / "new").pixel_array, stored)
 

@@ -118,15 +118,8 @@ def test_a_mask_is_skipped_and_a_huge_claim_is_refused(tmp_path):
     huge = write_volume(tmp_path / "huge.mha", HU)
     huge.write_bytes(huge.read_bytes().replace(b"DimSize = 32 24 4", b"DimSize = 2000 2000 90000"))
     export = read_export(tmp_path)
-    assert export.skipped[0].reason.startswith("not HU")
+    assert export.skipped[0].reason.startswith("not CT: a mask")
     assert "it claims 90000 slices" in export.failed[0].reason
-
-
-@pytest.mark.parametrize("pointer", [b"= other.raw", b":%d"])
-def test_a_header_that_points_to_another_file_is_refused(tmp_path, pointer):
-    path = write_volume(tmp_path / "scan.mha", HU)
-    path.write_bytes(path.read_bytes().replace(b"= LOCAL", pointer))
-    assert "its voxels lie in another file" in read_export(path).failed[0].reason
 
 
 def test_a_write_that_stops_short_leaves_no_volume(cli, tmp_path):
