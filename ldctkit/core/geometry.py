@@ -53,6 +53,10 @@ class Geometry:
         return x, y, z
 
     @property
+    def pixel_mm(self) -> float:
+        return float(np.sqrt(self.spacing_mm[0] * self.spacing_mm[1]))
+
+    @property
     def is_axial(self) -> bool:
         return bool(abs(self.normal[2]) >= _AXIAL_COSINE)
 
@@ -107,6 +111,12 @@ class Geometry:
                 found.append(other)
                 other = self.next_along_z(other, direction)
         return sorted(found)
+
+    def offset_px(self, index: int, other: int) -> tuple[int, int]:
+        """How many rows and columns further on another slice starts, as it does under a tilted gantry."""
+        travel_mm = np.subtract(self.slices[other].origin_mm, self.slices[index].origin_mm)
+        down_mm, across_mm = float(travel_mm @ self.column_direction), float(travel_mm @ self.row_direction)
+        return round(down_mm / self.spacing_mm[0]), round(across_mm / self.spacing_mm[1])
 
     def along_time(self, index: int, time_points: int) -> list[int]:
         """The other images of this position that are at most so many time points away, in order."""

@@ -5,7 +5,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, Self
+from typing import Literal, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ldctkit.core.geometry import Geometry
 from ldctkit.core.progress import Progress
 from ldctkit.core.stack import Chunk, FloatArray, Stack
 
+Source = TypeVar("Source", bound=Stack, contravariant=True)
 Kind = Literal["denoise", "simulate"]
 Settings = Mapping[str, str | int | float | bool]
 
@@ -56,8 +57,6 @@ class Record:
     digest: str = ""
     """Stands for whatever decides the pixels and is not in `text`, such as a fitted model. It enters the UIDs."""
     reach: Reach = field(default_factory=Reach)
-    downsampling: int = 1
-    """A method that works on a coarser grid gives its factor, and the safeguards widen by it."""
 
 
 @dataclass(frozen=True)
@@ -79,14 +78,14 @@ class PreparedTransform(Protocol):
         """New HU, bare if there are no side outputs. They must not depend on the chunking. Padding is restored."""
 
 
-class Preparable(Protocol):
+class Preparable(Protocol[Source]):
     """The part of a transform that a method's author writes. Its `MethodSpec` describes it."""
 
-    def prepare(self, stack: Stack, progress: Progress) -> PreparedTransform:
+    def prepare(self, stack: Source, progress: Progress) -> PreparedTransform:
         """Fit, estimate or route, reading as little of the stack as will do."""
 
 
-class Transform(Preparable, Protocol):
+class Transform(Preparable[Stack], Protocol):
     """A small, hashable, picklable request. Models wait for `prepare`, and load once a process."""
 
     @property

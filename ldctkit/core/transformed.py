@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from ldctkit.core.errors import LdctkitError
+from ldctkit.core.geometry import GAP
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import CHUNK_PIXELS, BoolArray, Chunk, FloatArray, Stack
 from ldctkit.core.transform import Output, Preparable, PreparedTransform, checked_output
@@ -27,12 +28,14 @@ class TransformedStack(Stack):
 
         When memory runs out, it goes on with chunks of half the size.
         """
-        if indices is None:
-            indices = range(len(self))
-            if self.prepared.record.reach.time_points:  # position by position, so that each image is read once
-                indices = np.argsort(self.geometry.planes, kind="stable").tolist()
         size = self.chunk_size(pixels)
-        for whole in _read_ahead(self._with_neighbours(indices, size)):
+        if indices is None and self.prepared.record.reach.time_points:
+            pieces = self._by_position(size)
+            size = max(map(len, pieces))
+        else:
+            wanted = tuple(range(len(self)) if indices is None else indices)
+            pieces = [wanted[start : start + size] for start in range(0, len(wanted), size)]
+        for whole in _read_ahead(self.with_neighbours(pieces)):
             start = 0
             while start < len(whole.indices):
                 chunk = _part(whole, slice(start, start + size))
@@ -58,12 +61,23 @@ class TransformedStack(Stack):
             hu[part], padding[part] = np.where(chunk.padding, chunk.hu, output.hu), chunk.padding
         return Chunk(indices, hu, padding)
 
-    def _with_neighbours(self, indices: Sequence[int], size: int) -> Iterator[Chunk]:
-        """Slices that the next chunk needs too are kept, and not read again."""
+    def _by_position(self, size: int) -> list[tuple[int, ...]]:
+        """Pieces that keep the time points of a position together, so that each image is read and worked on once."""
+        length = self.prepared.record.reach.time_points + 1
+        pieces: list[tuple[int, ...]] = [()]
+        for start in range(0, self.geometry.time_points, length):
+            for column in self.geometry.grid[start : start + length].T:
+                run = tuple(column[column != GAP].tolist())
+                if pieces[-1] and len(pieces[-1] + run) > size:
+                    pieces.append(())
+                pieces[-1] += run
+        return [piece for piece in pieces if piece]
+
+    def with_neighbours(self, pieces: Sequence[tuple[int, ...]]) -> Iterator[Chunk]:
+        """What the transform is given for these slices. Those that the next chunk needs too are not read again."""
         held: dict[int, tuple[FloatArray, BoolArray]] = {}
         reach = self.prepared.record.reach
-        for start in range(0, len(indices), size):
-            own = tuple(indices[start : start + size])
+        for own in pieces:
             others = tuple(sorted({other for index in own for other in reach.around(index, self.geometry)} - {*own}))
             if not others and held.keys().isdisjoint(own):
                 yield self.source.read(own)

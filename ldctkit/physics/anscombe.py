@@ -9,9 +9,14 @@ from typing import Any
 from ldctkit.physics.noise_estimation import POISSON_OFFSET_HU
 
 
+def relative_noise(hu: Any, poisson_share: Any) -> Any:
+    """The standard deviation at this value, over that at 0 HU."""
+    return (1 + hu * (poisson_share / POISSON_OFFSET_HU)) ** 0.5
+
+
 def stabilise(hu: Any, sigma_hu: Any, poisson_share: Any) -> Any:
     """Values whose noise has variance 1."""
-    return 2 * hu / (sigma_hu * (1 + (1 + hu * (poisson_share / POISSON_OFFSET_HU)) ** 0.5))
+    return 2 * hu / (sigma_hu * (1 + relative_noise(hu, poisson_share)))
 
 
 def to_hounsfield(stabilised: Any, sigma_hu: Any, poisson_share: Any) -> Any:

@@ -42,6 +42,11 @@ class NoiseSpectrum:
         rings = self._shape(_FREQUENCIES) * _FREQUENCIES
         return float(rings[frequency < _FREQUENCIES].sum() / rings.sum())
 
+    def left_by_blur(self, sigma_px: float) -> float:
+        """The share of the standard deviation that a Gaussian leaves."""
+        rings = self._shape(_FREQUENCIES) * _FREQUENCIES
+        return float(np.sqrt(np.average(np.exp(-((2 * np.pi * sigma_px * _FREQUENCIES) ** 2)), weights=rings)))
+
     def on_grid(self, shape: tuple[int, int]) -> NDArray[np.float64]:
         """The power on the grid of `numpy.fft.rfft2`, aliases included. Its mean over the full grid is 1."""
         vertical, horizontal = np.abs(np.fft.fftfreq(shape[0]))[:, None], np.fft.rfftfreq(shape[1])

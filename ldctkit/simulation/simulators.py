@@ -10,12 +10,13 @@ from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack
 from ldctkit.core.threads import map_in_threads
 from ldctkit.core.transform import Output, Record
 from ldctkit.physics import noise_models
-from ldctkit.physics.draws import SlabDraws, generator
+from ldctkit.physics.draws import CorrelatedDraws, generator
 from ldctkit.physics.exposure import Exposure
 from ldctkit.physics.noise_estimation import estimate_noise
+from ldctkit.physics.noise_figure import noise_figures
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.projector import PixelGrid
-from ldctkit.physics.stack_noise import SAMPLED_SLICES
+from ldctkit.physics.stack_noise import SAMPLED_SLICES, USUAL_Z_LENGTH, measure_z_length
 
 _MIN_TO_CALIBRATE_HU = 1.5  # a drawn phantom's edges and rounding can measure as 1 HU
 
@@ -45,9 +46,14 @@ class Insertion(_Simulator):
             raise LdctkitError("the images have no noise to tell their dose by; set the noise with `noise_hu`")
         self._dose, self._noise_hu = dose, noise_hu
         self._spectrum = NoiseSpectrum() if estimate.sigma_hu < _MIN_TO_CALIBRATE_HU else estimate.spectrum
+        z_length = USUAL_Z_LENGTH if estimate.sigma_hu < _MIN_TO_CALIBRATE_HU else measure_z_length(stack, sample)
         self._grid = PixelGrid(stack.geometry.shape, stack.geometry.spacing_mm)
-        self._draws = SlabDraws(stack.geometry.slices, seed, noise_models.noise_beam(self._grid, self._spectrum).shape)
-        self.record = Record(f"noise as acquired {estimate.sigma_hu:.1f} HU")
+        self._draws = CorrelatedDraws(
+            stack.geometry, z_length, seed, noise_models.noise_beam(self._grid, self._spectrum).shape
+        )
+        figures_hu = noise_figures(sample, stack.geometry.spacing_mm)
+        text = f"noise as acquired {np.median(figures_hu):.1f} HU" if len(figures_hu) else ""
+        self.record = Record(text, digest=repr((self._spectrum, z_length)))
 
     def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
         exposure = Exposure.of(hu, padding, self._grid)
