@@ -47,6 +47,8 @@ def denoise(
     *,
     method: str | MethodSpec | None = None,
     strength: float = 1.0,
+    target_noise_hu: float | None = None,
+    neighbours: bool = True,
     weights: PathLike | None = None,
     device: str = "auto",
     seed: int = 0,
@@ -74,6 +76,8 @@ def denoise(
         out: A folder, which will mirror `source`. For one series, it may be a file name.
         method: The name of an installed method. By default it is that of `weights`, or else f2n.
         strength: Scales the noise that is removed, from 0 to 1.5.
+        target_noise_hu: Bring each slice's noise to this level, and keep its grain. It excludes `strength`.
+        neighbours: Use adjacent slices, and the other time points of a position.
         weights: A model made by `train`.
         device: auto, cpu, cuda, cuda:N or mps.
         seed: The same input and seed give the same result.
@@ -98,7 +102,15 @@ def denoise(
         A result for each series. A series that fails does not raise: look at its `status` and `reason`.
     """
     transform = Denoise.create(
-        method, strength=strength, weights=weights, device=device, seed=seed, maps=maps is not None, **method_options
+        method,
+        strength=strength,
+        target_noise_hu=target_noise_hu,
+        neighbours=neighbours,
+        weights=weights,
+        device=device,
+        seed=seed,
+        maps=maps is not None,
+        **method_options,
     )
     return _run(
         source,
@@ -130,6 +142,8 @@ def denoise_array(
     rescale: tuple[float, float] | None = None,
     method: str | MethodSpec | None = None,
     strength: float = 1.0,
+    target_noise_hu: float | None = None,
+    neighbours: bool = True,
     weights: PathLike | None = None,
     device: str = "auto",
     seed: int = 0,
@@ -142,12 +156,21 @@ def denoise_array(
         spacing_mm: The distance between rows, then between columns. A third value is `slice_step_mm`.
         slice_step_mm: The distance between slices, and their thickness. Without it, each slice stands alone.
         rescale: The slope and intercept that give HU, if the values are not HU. The result is in the same encoding.
-        method, strength, weights, device, seed, **method_options: As for `denoise`.
+        method, strength, target_noise_hu, neighbours, weights, device, seed, **method_options: As for `denoise`.
 
     Returns:
         A new float32 array of the same shape. Padding, NaN and infinity come back unchanged.
     """
-    transform = Denoise.create(method, strength=strength, weights=weights, device=device, seed=seed, **method_options)
+    transform = Denoise.create(
+        method,
+        strength=strength,
+        target_noise_hu=target_noise_hu,
+        neighbours=neighbours,
+        weights=weights,
+        device=device,
+        seed=seed,
+        **method_options,
+    )
     return transform_array(transform, hu, spacing_mm, slice_step_mm, rescale)
 
 

@@ -1,46 +1,29 @@
-"""The denoising transform: any method, followed by the safeguards and the strength that all methods share."""
+"""The denoising transform: a request for a method, and how it is described and prepared."""
 
 import pkgutil
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, Self
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.options import (
     as_settings,
     build_options,
     describe_options,
-    device_option,
     file_hash,
-    option,
-    seed_option,
 )
 from ldctkit.core.progress import Progress
-from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack
-from ldctkit.core.threads import map_in_threads
-from ldctkit.core.transform import Description, Output, Preparable, PreparedTransform, Settings, checked_output
+from ldctkit.core.stack import Stack
+from ldctkit.core.transform import Description, Preparable, Settings
 from ldctkit.methods.devices import resolve_device
+from ldctkit.methods.options import DenoiseOptions
 from ldctkit.methods.protocol import MethodSpec, Runtime
 from ldctkit.methods.registry import DEFAULT_METHOD, find_method
-from ldctkit.methods.safeguards import safe_to_remove
-from ldctkit.physics.noise_estimation import flat_blocks, spread_in
 from ldctkit.weights.model_file import load_model
 
-_MEASURED_SLICES = 8
-
-
-@dataclass(frozen=True)
-class DenoiseOptions:
-    """Those that all methods take."""
-
-    # Methods leave about a quarter of the noise; far past all of it, noise returns inverted.
-    strength: float = option(1.0, "Scales the noise that is removed; 0 returns the input.", min=0, max=1.5)
-    weights: Path | None = option(None, "A model made by `ldctkit train`.")  # noqa: RUF009
-    device: str = device_option()
-    seed: int = seed_option()
+if TYPE_CHECKING:
+    from ldctkit.methods.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -101,38 +84,12 @@ class Denoise:
         is_edited = self.spec.is_edited is not None and self.spec.is_edited(self.method_options)
         return Description(f"denoised {self.spec.name}{', edited' if is_edited else ''}", settings)
 
-    def prepare(self, stack: Stack, progress: Progress) -> "PreparedDenoise":
+    def prepare(self, stack: Stack, progress: Progress) -> "Pipeline":
+        from ldctkit.methods.pipeline import Pipeline
+
         runtime = Runtime(resolve_device(self.device), self.options.seed, self.weights, self.maps)
         method = _load(self.spec.factory, self.method_options, runtime, str(self.describe()))
-        return PreparedDenoise(method.prepare(stack, progress), self.options.strength, stack)
-
-
-class PreparedDenoise:
-    def __init__(self, method: PreparedTransform, strength: float, stack: Stack) -> None:
-        self.method, self.record, self._strength = method, method.record, strength
-        self._measured = set(stack.sample_indices(_MEASURED_SLICES))
-
-    def apply(self, chunk: Chunk) -> Output:
-        output = checked_output(self.method, chunk)
-        slices = map_in_threads(self._slice, chunk.indices, chunk.hu, chunk.padding, output.hu)
-        before, after = np.array([noise_hu for _, noise_hu in slices], np.float32).T
-        measurements = {"noise_before_hu": before, "noise_after_hu": after}
-        return Output(np.stack([hu for hu, _ in slices]), output.maps, measurements)
-
-    def _slice(
-        self, index: int, hu: FloatArray, padding: BoolArray, denoised: FloatArray
-    ) -> tuple[FloatArray, tuple[float, float]]:
-        result = blend(hu, padding, denoised, self._strength, self.record.downsampling)
-        if index in self._measured and len((flat := flat_blocks(hu, padding)).places):
-            return result, (spread_in(hu, flat), spread_in(result, flat))
-        return result, (np.nan, np.nan)
-
-
-def blend(hu: FloatArray, padding: BoolArray, denoised: FloatArray, strength: float, downsampling: int) -> FloatArray:
-    """What a user gets of a method's output."""
-    removed = hu - denoised
-    removed[padding] = 0
-    return hu - np.float32(strength) * safe_to_remove(removed, hu, downsampling)
+        return Pipeline(method, self.options, stack, progress)
 
 
 @lru_cache(maxsize=2)

@@ -1,13 +1,13 @@
 """All that is needed to continue a run."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from ldctkit.core.errors import UsageError
 from ldctkit.weights.container import Arrays, FileFormat
 from ldctkit.weights.model_file import Validation, flatten, section
 
-_FORMAT = FileFormat("checkpoint", version=1)
+_FORMAT = FileFormat("checkpoint", version=2)
 
 
 @dataclass
@@ -20,6 +20,7 @@ class Stage:
     """The step, the mean training loss since the last entry, and the validation."""
     ending: str = ""
     """Why it ended, once it has."""
+    is_fine_tuning: bool = False
     tensors: dict[str, Arrays] = field(default_factory=dict)
     """`best`, and while it runs, `network`, `average` and `optimiser`."""
 
@@ -29,7 +30,8 @@ class Stage:
 
     @property
     def best(self) -> Validation:
-        return self.history[self.best_place][2]
+        initial_psnr_db = self.history[0][2].psnr_db if self.is_fine_tuning else None
+        return replace(self.history[self.best_place][2], initial_psnr_db=initial_psnr_db)
 
 
 @dataclass
@@ -48,6 +50,7 @@ class Checkpoint:
                 "steps": stage.steps,
                 "seconds": stage.seconds,
                 "ending": stage.ending,
+                "is_fine_tuning": stage.is_fine_tuning,
                 "history": [(step, loss, asdict(scores)) for step, loss, scores in stage.history],
                 "tensors": list(stage.tensors),
             }
@@ -73,6 +76,7 @@ class Checkpoint:
                 item["seconds"],
                 [(step, loss, Validation(**scores)) for step, loss, scores in item["history"]],
                 item["ending"],
+                item.get("is_fine_tuning", False),
                 {key: section(stored.arrays, f"{item['name']}:{key}") for key in item["tensors"]},
             )
             for item in stored.content["stages"]

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from ldctkit.core.stack import FloatArray
-from ldctkit.methods.learned.network import NoiseLevels
+from ldctkit.methods.learned.network import Context
 from ldctkit.methods.learned.plan import TrainingSlice
-from ldctkit.methods.objective import log_uniform, random_lesions
-from ldctkit.training.pairs import Pair, make_pair
+from ldctkit.methods.objective import Focus, log_uniform, random_lesions
+from ldctkit.physics.local_noise import CELL
+from ldctkit.training.pairs import Lesson, Pair, make_pair
 
 _POOL = 96  # pairs in memory, however large the data
-_BATCHES_A_NEW_PAIR = 12
+_BATCHES_A_NEW_PAIR = 16
 _ON_BODY_SHARE = 0.9
 
 
@@ -22,20 +23,25 @@ _ON_BODY_SHARE = 0.9
 class Batch:
     """Images are (crops, 1, side, side)."""
 
-    noise: NoiseLevels
+    context: Context
+    focus: Focus
     noisy: Tensor
     target: Tensor
     lesions: Tensor
     """The HU that were added to both."""
     lesion_weights: Tensor
     """What the lesions add to each pixel's weight in the loss."""
+    adjacent_lesions: Tensor
+    """The HU that were added to the slices below and above."""
 
 
 class CropSampler:
     """Draws from a pool of pairs, and keeps replacing them."""
 
-    def __init__(self, slices: Sequence[TrainingSlice], side: int, device: str, random: np.random.Generator) -> None:
-        self._slices, self._side, self._device, self._random = slices, side, device, random
+    def __init__(
+        self, slices: Sequence[TrainingSlice], lesson: Lesson, device: str, random: np.random.Generator
+    ) -> None:
+        self._slices, self._lesson, self._device, self._random = slices, lesson, device, random
         self._pool: list[Pair] = []
         self._made = self._batches = 0
 
@@ -44,33 +50,40 @@ class CropSampler:
         if len(self._pool) < _POOL or self._batches % _BATCHES_A_NEW_PAIR == 0:
             item = self._slices[int(self._random.integers(len(self._slices)))]
             place = self._made % _POOL
-            self._pool[place : place + 1] = [make_pair(item, self._side, self._random)]
+            self._pool[place : place + 1] = [make_pair(item, self._lesson, self._random)]
             self._made += 1
         pairs = [self._pool[place] for place in self._random.integers(len(self._pool), size=size)]
-        return crop_batch(pairs, self._side, self._device, self._random)
+        return crop_batch(pairs, self._lesson, self._device, self._random)
 
 
-def crop_batch(pairs: Sequence[Pair], side: int, device: str, random: np.random.Generator) -> Batch:
+def crop_batch(pairs: Sequence[Pair], lesson: Lesson, device: str, random: np.random.Generator) -> Batch:
     """One crop of each pair."""
-    images = np.zeros((4, len(pairs), 1, side, side), np.float32)
-    rows = []
-    for pair, image in zip(pairs, images[:, :, 0].swapaxes(0, 1), strict=True):
-        image[:2] = _crop(pair, side, random)
-        image[2:] = random_lesions(image[1], pair.noise[0], random)
-        rows.append([pair.noise[0] * log_uniform((0.9, 1.1), random), *pair.noise[1:]])
-    images[:2] += images[2]
-    return Batch(NoiseLevels.from_rows(rows, device), *torch.from_numpy(images).to(device))
+    crops, levels = [], []
+    for pair in pairs:
+        noisy, target, sigma_hu, *direction, below, above = _crop(pair, lesson.side, random)
+        lesions, weights = random_lesions(target, float(sigma_hu.mean()), random, lesson.focus)
+        # A lesion may end within its slice, or go on into the next.
+        adjacent = [lesions * (random.uniform(-0.5, 1.5, 1).clip(0, 1) if there else 1) for there in pair.has_adjacent]
+        error = np.float32(log_uniform((0.93, 1.07), random))
+        images = [noisy + lesions, target + lesions, lesions, weights, sigma_hu * error]
+        crops.append([*images, *direction, below + adjacent[0], above + adjacent[1], *adjacent])
+        levels.append([pair.levels[0] * float(error), *pair.levels[1:]])
+    planes = torch.from_numpy(np.array(crops, np.float32)).to(device).split([1, 1, 1, 1, 1, 2, 2, 2], dim=1)
+    context = Context.of(levels, planes[4], planes[5][..., CELL // 2 :: CELL, CELL // 2 :: CELL], planes[6])
+    return Batch(context, lesson.focus, planes[0], planes[1], planes[2], planes[3], planes[7])
 
 
 def _crop(pair: Pair, side: int, random: np.random.Generator) -> FloatArray:
-    room = np.subtract(pair.noisy.shape, side)
+    room = np.subtract(pair.planes.shape[1:], side)
     if len(pair.body) and random.random() < _ON_BODY_SHARE:
-        top, left = np.clip(
-            pair.body[random.integers(len(pair.body))] - side // 2 + random.integers(8, size=2), 0, room
-        )
+        middle = pair.body[random.integers(len(pair.body))] + random.integers(8, size=2)
+        top, left = np.clip(middle - side // 2, 0, room)
     else:
         top, left = random.integers(room + 1)
-    both = np.stack([image[top : top + side, left : left + side] for image in (pair.noisy, pair.target)])
-    turn = random.integers(8)
-    both = both[:, :: -1 if turn & 1 else 1, :: -1 if turn & 2 else 1]
-    return both.swapaxes(1, 2) if turn & 4 else both
+    upside_down, mirrored, transposed = random.integers(2, size=3)
+    planes = pair.planes[:, top : top + side, left : left + side]
+    planes = planes[:, :: -1 if upside_down else 1, :: -1 if mirrored else 1]
+    planes = (planes.swapaxes(1, 2) if transposed else planes).copy()
+    planes[3] *= -1 if transposed else 1  # the noise's direction turns with the image
+    planes[4] *= -1 if upside_down != mirrored else 1
+    return planes

@@ -54,7 +54,6 @@ class Loop:
         self,
         sampler: CropSampler,
         budget: Budget,
-        fine_tune: bool,
         save: Callable[[], None],
         report: Callable[[float, float], None],
     ) -> None:
@@ -65,7 +64,9 @@ class Loop:
         try:
             while used < 1 and len(stage.history) - stage.best_place <= _PATIENCE:
                 rate = min(1, (stage.steps + 1) / _WARM_UP_STEPS) * min(1, (1 - used) / _DECAY_SHARE)
-                self._step(sampler.batch(_BATCH), rate * (_FINE_TUNING_RATE if fine_tune else _LEARNING_RATE))
+                self._step(
+                    sampler.batch(_BATCH), rate * (_FINE_TUNING_RATE if stage.is_fine_tuning else _LEARNING_RATE)
+                )
                 stage.seconds = time.monotonic() - started
                 used = budget.used(stage)
                 report(used, sum(self._losses[-50:]) / len(self._losses[-50:]))

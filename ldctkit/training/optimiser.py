@@ -5,16 +5,19 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from ldctkit.core.errors import LdctkitError
 from ldctkit.methods.devices import cpu_has_bfloat16
 from ldctkit.weights.container import Arrays
 
 _WEIGHT_DECAY = 0.02
 _MAX_GRADIENT_NORM = 1.0
+_MAX_SKIPPED_STEPS = 30
 
 
 class Optimiser:
     def __init__(self, network: nn.Module, device: str) -> None:
         self._network, self._kind = network, torch.device(device).type
+        self._skipped_steps = 0
         self._dtype = _training_dtype(self._kind)
         self._scaler = torch.amp.GradScaler(enabled=self._dtype == torch.float16)
         kernels = [parameter for parameter in network.parameters() if parameter.ndim == 4][1:-1]
@@ -45,6 +48,13 @@ class Optimiser:
             for optimiser in self._optimisers:
                 optimiser.param_groups[0]["lr"] = learning_rate
                 optimiser.step()
+            self._skipped_steps = 0
+        else:  # float16 does this now and then, while its scale is found
+            self._skipped_steps += 1
+            if self._skipped_steps > _MAX_SKIPPED_STEPS:
+                raise LdctkitError(
+                    "training cannot go on, as its gradients are not finite; try other sizes or `device`"
+                )
         self._scaler.update()
         return loss.item()
 

@@ -6,28 +6,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, DenoisingNetwork, NoiseLevels
+from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, Context, DenoisingNetwork
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.objective import WINDOW_HU, weighted_error
 from ldctkit.methods.safeguards import safe_to_remove
 from ldctkit.training.crops import Batch, crop_batch
-from ldctkit.training.pairs import make_pair
+from ldctkit.training.pairs import Lesson, make_pair
 from ldctkit.weights.model_file import Validation
 
 _VALIDATION_PAIRS, _VALIDATION_BATCHES = 24, 8
 
 
 def loss_of(network: DenoisingNetwork, batch: Batch) -> Tensor:
-    return _loss(_removed(network, batch.noisy, batch.noise), batch)
+    return _loss(_removed(network, batch.noisy, batch.context), batch)
 
 
-def validation_batches(slices: Sequence[TrainingSlice], side: int, device: str, steps: float) -> list[Batch]:
+def validation_batches(slices: Sequence[TrainingSlice], lesson: Lesson, device: str, steps: float) -> list[Batch]:
     """The same crops whatever the seed, so that runs can be compared. Very short runs get fewer."""
     random = np.random.default_rng(0)
     count = int(min(_VALIDATION_PAIRS, 2 + steps))
-    pairs = [make_pair(slices[step * len(slices) // count], side, random) for step in range(count)]
+    pairs = [make_pair(slices[step * len(slices) // count], lesson, random) for step in range(count)]
     return [
-        crop_batch(pairs, side, device, random) for _ in range(max(1, _VALIDATION_BATCHES * count // _VALIDATION_PAIRS))
+        crop_batch(pairs, lesson, device, random)
+        for _ in range(max(1, _VALIDATION_BATCHES * count // _VALIDATION_PAIRS))
     ]
 
 
@@ -35,9 +36,10 @@ def validation_batches(slices: Sequence[TrainingSlice], side: int, device: str, 
 def validate(network: DenoisingNetwork, batches: Sequence[Batch]) -> Validation:
     rows = []
     for batch in batches:
-        removed, healthy = _removed(network, batch.noisy, batch.noise), batch.noisy - batch.lesions
+        removed, healthy = _removed(network, batch.noisy, batch.context), batch.noisy - batch.lesions
         output = batch.noisy - safe_to_remove(removed, batch.noisy)
-        response = output - healthy + safe_to_remove(_removed(network, healthy, batch.noise), healthy)
+        context = batch.context._replace(adjacent_hu=batch.context.adjacent_hu - batch.adjacent_lesions)
+        response = output - healthy + safe_to_remove(_removed(network, healthy, context), healthy)
         errors = [
             (image.clamp(*WINDOW_HU) - batch.target.clamp(*WINDOW_HU)).square() for image in (batch.noisy, output)
         ]
@@ -50,9 +52,9 @@ def validate(network: DenoisingNetwork, batches: Sequence[Batch]) -> Validation:
     return Validation(input_psnr_db, psnr_db, kept_sum / lesions if lesions else 1.0, loss)
 
 
-def _removed(network: DenoisingNetwork, hu: Tensor, noise: NoiseLevels) -> Tensor:
-    return network(hu.clamp(DARKEST_HU, BRIGHTEST_HU), noise).float()
+def _removed(network: DenoisingNetwork, hu: Tensor, context: Context) -> Tensor:
+    return network(hu.clamp(DARKEST_HU, BRIGHTEST_HU), context).float()
 
 
 def _loss(removed: Tensor, batch: Batch) -> Tensor:
-    return weighted_error(batch.noisy, removed, batch.target, batch.lesion_weights, batch.noise.sigma_hu)
+    return weighted_error(batch.noisy, removed, batch.target, batch.lesion_weights, batch.context.sigma_hu, batch.focus)

@@ -12,9 +12,11 @@ from ldctkit.core.progress import Progress
 from ldctkit.methods.learned.network import DenoisingNetwork
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.learned.storage import load_arrays
+from ldctkit.methods.objective import ANY_ANATOMY, Focus
 from ldctkit.training.checkpoint import Checkpoint, Stage
 from ldctkit.training.crops import CropSampler
 from ldctkit.training.loop import Budget, Loop
+from ldctkit.training.pairs import Lesson
 from ldctkit.training.scoring import validation_batches
 from ldctkit.weights.model_file import Model, Validation
 
@@ -52,20 +54,22 @@ class Session:
         fine_tune: bool,
         share: float = 1.0,
         among: Collection[int] | None = None,
+        focus: Focus = ANY_ANATOMY,
     ) -> None:
-        stage = self.checkpoint.stages.setdefault(name, Stage())
+        stage = self.checkpoint.stages.setdefault(name, Stage(is_fine_tuning=fine_tune))
         if not stage.ending:
             training, held_out = self._sides(name, among)
             steps = min((budget := self._budget(stage, share)).steps, budget.seconds * _STEPS_A_SECOND)
-            loop = Loop(network, stage, self.device, validation_batches(held_out, network.crop, self.device, steps))
+            lesson = Lesson(network.crop, focus, network.reads_adjacent)
+            loop = Loop(network, stage, self.device, validation_batches(held_out, lesson, self.device, steps))
             random = np.random.default_rng([self.seed, len(self.checkpoint.stages), stage.steps])
 
             def report(used: float, loss: float) -> None:
                 done = self._shares_done + share * min(used, 1)
                 self.watch(Status(name, stage.steps, done, loss, stage.history[-1][2]))
 
-            sampler = CropSampler(training, network.crop, self.device, random)
-            loop.run(sampler, self._budget(stage, share), fine_tune, self.checkpoint.save, report)
+            sampler = CropSampler(training, lesson, self.device, random)
+            loop.run(sampler, self._budget(stage, share), self.checkpoint.save, report)
         load_arrays(network, stage.tensors["best"])
         self._shares_done += share
 

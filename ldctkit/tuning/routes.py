@@ -14,7 +14,7 @@ from starlette.routing import Route
 from ldctkit.batch.map_figure import MapName
 from ldctkit.core.errors import UsageError
 from ldctkit.methods.f2n import MIN_CAP
-from ldctkit.methods.f2n.edits import MAX_POINTS, MAX_REGIONS, Adjustment, Edits, inside
+from ldctkit.methods.f2n.edits import MAX_POINTS, MAX_REGIONS, Edits, inside
 from ldctkit.tuning.session import TuningSession
 from ldctkit.web.scene import Scene, middle_index
 from ldctkit.web.server import posted
@@ -27,7 +27,7 @@ _AXES = (
     {"name": "x", "unit": "mm", "meaning": "across"},
     {"name": "y", "unit": "mm", "meaning": "down"},
     {"name": "z", "unit": "mm", "meaning": "between slices"},
-)[: len(Adjustment().scale)]
+)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.plan import plan_batch
@@ -16,14 +17,16 @@ from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.core.transform import Description
+from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.series import Series
 from ldctkit.methods import f2n
-from ldctkit.methods.denoising import Denoise, blend
+from ldctkit.methods.denoising import Denoise
 from ldctkit.methods.devices import one_torch_thread, resolve_device
 from ldctkit.methods.f2n.edits import Edits
 from ldctkit.methods.f2n.fitted import FilteredSlice
-from ldctkit.methods.f2n.method import F2N
+from ldctkit.methods.f2n.method import F2N, PreparedF2N
 from ldctkit.methods.f2n.recipe import Recipe, fingerprint
+from ldctkit.methods.pipeline import Pipeline
 from ldctkit.methods.protocol import Runtime
 
 _REMEMBERED_PIXELS = 24 * 512 * 512
@@ -56,8 +59,8 @@ class TuningSession(BatchObserver):
         self._options = replace(options, series=(self.series.uid,))
 
         method = F2N(transform.method_options, Runtime(resolve_device(transform.device), transform.options.seed))
-        self._prepared = [method.prepare(stack, progress) for stack in self.stacks]
-        self._planes = [stack.geometry.planes for stack in self.stacks]
+        self._pipelines = [Pipeline(method, transform.options, stack, progress) for stack in self.stacks]
+        self._prepared = [cast(PreparedF2N, pipeline.method) for pipeline in self._pipelines]
         any_filter = next(filter(None, (prepared.fitted for prepared in self._prepared)), None)
         if any_filter is None:
             raise LdctkitError("the series has no noise, so there is no filter to tune")
@@ -82,17 +85,14 @@ class TuningSession(BatchObserver):
     def frame(self, stack: int, index: int, edits: Edits) -> TunedSlice:
         if not (0 <= stack < len(self.stacks) and 0 <= index < len(self.stacks[stack])):
             raise UsageError("the series has no such slice")
-        spacing_mm = self.stacks[stack].geometry.spacing_mm
+        geometry = self.stacks[stack].geometry
         with self._turn, one_torch_thread():
-            unedited, padding = self._unedited(stack, index)
-            filtered = unedited.changed(edits.at(stack, self._planes[stack][index]), spacing_mm)
-        after = blend(filtered.hu, padding, filtered.denoised, 1.0, filtered.downsampling)
-        after[padding] = filtered.hu[padding]
-        maps = {}
-        for stage, widths in enumerate(filtered.maps(spacing_mm), start=1):
-            for name, values in zip(("sigma_r_hu", "sigma_x_mm", "sigma_y_mm"), widths, strict=True):
-                maps[f"stage{stage}_{name}"] = values
-        return TunedSlice(filtered.hu, padding, after, maps)
+            filtered = self._unedited(stack, index).changed(
+                edits.at(stack, geometry.planes[index]), geometry.spacing_mm
+            )
+        one = filtered.source
+        after = self._pipelines[stack].finished(one, filtered.denoised, filtered.neighbour_share)
+        return TunedSlice(one.source_hu, one.padding, after, filtered.maps(geometry.spacing_mm))
 
     def recipe(self, edits: Edits) -> bytes:
         with self._recipe_file(edits) as path:
@@ -119,9 +119,11 @@ class TuningSession(BatchObserver):
         if phase == WRITING_PHASE:
             self.saving = done / total
 
-    def _filter(self, stack: int, index: int) -> tuple[FilteredSlice, BoolArray]:
-        chunk = self.stacks[stack].read([index])
-        return self._prepared[stack].unedited(index, chunk.hu[0], chunk.padding[0]), chunk.padding[0]
+    def _filter(self, stack: int, index: int) -> FilteredSlice:
+        pipeline = self._pipelines[stack]
+        (chunk,) = TransformedStack(self.stacks[stack], pipeline).with_neighbours([(index,)])
+        (one,) = pipeline.neighbours.averaged(chunk)
+        return self._prepared[stack].unedited(one)
 
     @contextmanager
     def _recipe_file(self, edits: Edits) -> Iterator[Path]:

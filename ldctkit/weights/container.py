@@ -24,6 +24,7 @@ class Stored:
     content: dict[str, Any]
     arrays: Arrays
     digest: str
+    version: int
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class FileFormat:
             raise LdctkitError(f"{path} has format version {version}; upgrade ldctkit, which reads {self.version}")
         if header.get("digest") != digest(content, arrays):
             raise LdctkitError(f"{path} is damaged: its checksum does not match; copy it again")
-        return Stored(content, arrays, header["digest"])
+        return Stored(content, arrays, header["digest"], version)
 
 
 def digest(content: Mapping[str, Any], arrays: Arrays) -> str:

@@ -8,8 +8,15 @@ from typing import Any
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.weights.container import Arrays, FileFormat
 
-FORMAT = FileFormat("weight", version=1)
+FORMAT = FileFormat("weight", version=2)
 SHIPPED = Path(__file__).parent
+_MIN_GAIN_DB = 0.02  # less is within what other crops would change
+_FIXED_IN_VERSION_1: dict[str, dict[str, Any]] = {
+    "dncnn-gat": {"inputs": "slice-noise"},
+    "du-bm3d": {"inputs": "slice-noise", "unshuffle": 1, "across_slices": False},
+    "aide": {"inputs": "slice-noise", "unshuffle": 1, "kernel": 5},
+}
+"""Parts of the architecture that later versions state."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,18 @@ class Validation:
     lesions_kept: float
     """The mean share of an inserted lesion's contrast that reaches the output."""
     loss: float
+    initial_psnr_db: float | None = None
+    """That of the weights that were fine-tuned, on the same crops."""
+
+    def __str__(self) -> str:
+        gain = f"PSNR {self.psnr_db:.2f} dB, from {self.input_psnr_db:.2f} dB without denoising"
+        if self.initial_psnr_db is not None:
+            change_db = self.psnr_db - self.initial_psnr_db
+            verdict = f"a gain of {change_db:.2f} dB" if change_db >= _MIN_GAIN_DB else "no gain"
+            gain = (
+                f"PSNR {self.psnr_db:.2f} dB, from {self.initial_psnr_db:.2f} dB with the starting weights: {verdict}"
+            )
+        return f"{gain}; lesions kept {self.lesions_kept:.2f}"
 
 
 @dataclass(frozen=True)
@@ -35,13 +54,7 @@ class Card:
     """By network."""
 
     def lines(self) -> list[tuple[str, str]]:
-        scores = [
-            (
-                f"validation, {name}",
-                f"PSNR {score.input_psnr_db:.2f} -> {score.psnr_db:.2f} dB, lesions kept {score.lesions_kept:.2f}",
-            )
-            for name, score in self.validation.items()
-        ]
+        scores = [(f"validation, {name}", str(score)) for name, score in self.validation.items()]
         lines = [("data", self.data), ("split", self.split), ("training", self.training), *scores]
         return [*lines, ("credit", self.credit)] if self.credit else lines
 
@@ -69,10 +82,11 @@ def load_model(path: Path, method: str | None = None) -> Model:
     stored = FORMAT.load(path)
     content = stored.content
     try:
+        fixed = _FIXED_IN_VERSION_1.get(content["method"], {}) if stored.version == 1 else {}
         scores = {name: Validation(**score) for name, score in content["card"]["validation"].items()}
         model = Model(
             content["method"],
-            content["architecture"],
+            fixed | content["architecture"],
             content["normalisation"],
             {name: section(stored.arrays, name) for name in content["networks"]},
             Card(**{**content["card"], "validation": scores}),

@@ -6,7 +6,7 @@ from ldctkit.weights.model_file import SHIPPED
 
 SPEC = MethodSpec(
     name="aide",
-    summary="RED-CNN experts for chest, abdomen and pelvis, selected by each slice's anatomy",
+    summary="RED-CNN experts for head, chest, abdomen and pelvis, selected by each slice's anatomy",
     factory="ldctkit.methods.aide.method:Aide",
     options=AideOptions,
     weights=SHIPPED / "aide.safetensors",

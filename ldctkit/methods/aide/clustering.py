@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ldctkit.methods.aide.experts import Experts, fits
-from ldctkit.methods.aide.structures import OTHER, TRUNK, Description, likeliest, mean_description
+from ldctkit.methods.aide.structures import HEAD, OTHER, TRUNK, Description, likeliest, mean_description
 
 _COMPONENTS = 2
-REGION_EXPERTS: Experts = {region: {region: 1.0} for region in TRUNK}
+REGION_EXPERTS: Experts = {region: {region: 1.0} for region in (*TRUNK, HEAD)}
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def k_means_clusters(descriptions: Sequence[Description], count: int, seed: int)
     from sklearn.cluster import KMeans
     from sklearn.decomposition import PCA
 
-    # "Other" is no one anatomy: an expert for heads would be given limbs and phantoms too.
+    # "Other" is no one anatomy: an expert for limbs would be given necks and phantoms too.
     places = np.array([place for place, one in enumerate(descriptions) if likeliest(one)[0] != OTHER])
     probabilities = np.array([list(descriptions[place].values()) for place in places])
     count = min(count, len(np.unique(probabilities, axis=0)))

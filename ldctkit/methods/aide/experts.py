@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ldctkit.core.errors import LdctkitError
 from ldctkit.methods.aide.structures import REGIONS_OF_STRUCTURE, Description, in_common_words, overlap
-from ldctkit.methods.learned.inference import MAIN_NETWORK
+from ldctkit.methods.learned.storage import MAIN_NETWORK
 from ldctkit.weights.model_file import Model
 
 GENERAL = MAIN_NETWORK

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ldctkit.core.errors import UsageError
 from ldctkit.core.progress import Progress
-from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack
+from ldctkit.core.stack import FloatArray, Stack
 from ldctkit.core.transform import Record
 from ldctkit.methods.aide import SPEC
 from ldctkit.methods.aide.anatomy import describe_stack, load_describer
@@ -19,9 +19,10 @@ from ldctkit.methods.aide.record import routing_record
 from ldctkit.methods.aide.routing import Agent, Run, route, shares
 from ldctkit.methods.learned.inference import NetworkRunner
 from ldctkit.methods.learned.storage import stored_network
+from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.slicewise import each_slice
-from ldctkit.physics.stack_noise import SAMPLED_SLICES, StackNoise
+from ldctkit.physics.stack_noise import StackNoise
 from ldctkit.weights.model_file import load_model
 
 
@@ -44,19 +45,12 @@ class Aide:
             self._agent = LanguageModelAgent(options, self._experts)
         self._describer = load_describer(options, runtime.device)
 
-    def prepare(self, stack: Stack, progress: Progress) -> "_Routed":
+    def prepare(self, stack: NoisyStack, progress: Progress) -> "_Routed":
         runs, reason = self._runs(stack, progress)
-        progress("estimating noise", 0, 1)
-        noise = StackNoise.measure(stack.geometry, stack.sample(SAMPLED_SLICES))
         record = routing_record(runs, stack.geometry, reason)
-        text = f"{noise.describe()}, {self._runners[GENERAL].precision}; {record.text}"
+        text = f"{self._runners[GENERAL].precision}; {record.text}"
         positions_mm = np.array([info.position_mm for info in stack.geometry.slices])
-        return _Routed(
-            self._runners,
-            shares(runs, positions_mm),
-            noise,
-            replace(record, text=text, downsampling=noise.downsampling),
-        )
+        return _Routed(self._runners, shares(runs, positions_mm), stack.noise, replace(record, text=text))
 
     def _runs(self, stack: Stack, progress: Progress) -> tuple[list[Run], str]:
         if self._options.expert:
@@ -74,12 +68,12 @@ class _Routed:
     noise: StackNoise
     record: Record
 
-    def apply(self, chunk: Chunk) -> FloatArray:
+    def apply(self, chunk: NoisyChunk) -> FloatArray:
         return np.stack(each_slice(self._slice, chunk, self.runners[GENERAL].device))
 
-    def _slice(self, index: int, hu: FloatArray, padding: BoolArray) -> FloatArray:
-        result = hu.copy()
+    def _slice(self, one: NoisySlice) -> FloatArray:
+        result = one.hu.copy()
         for name, weights in self.shares.items():
-            if share := float(weights[index]):
-                result += share * (self.runners[name].denoise(hu, index, self.noise) - hu)
+            if share := float(weights[one.index]):
+                result += share * (self.runners[name].denoise(one, self.noise) - one.hu)
         return result

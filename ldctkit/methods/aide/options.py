@@ -9,7 +9,7 @@ from ldctkit.core.options import changed_options, option
 from ldctkit.methods.learned.options import NetworkOptions
 
 BIOMEDCLIP = "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"
-ARCHITECTURE = {"width": 16}
+ARCHITECTURE = {"width": 32, "kernel": 3, "unshuffle": 2, "inputs": "local-noise"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ class AnatomyOptions:
 
 @dataclass(frozen=True)
 class AideOptions(NetworkOptions, AnatomyOptions):
-    expert: str | None = option(None, "Give every slice to this expert: chest, abdomen, pelvis or general, as shipped.")
+    expert: str | None = option(
+        None, "Give every slice to this expert: chest, abdomen, pelvis, head or general, as shipped."
+    )
     agent: Literal["best-fit", "llm"] = option(
         "best-fit", "What selects experts: the closest description, or a language model, which is sent probabilities."
     )
@@ -56,6 +58,6 @@ class AideOptions(NetworkOptions, AnatomyOptions):
 @dataclass(frozen=True)
 class TrainingOptions(AnatomyOptions):
     clusters: Literal["k-means", "regions"] = option(
-        "k-means", "One expert for each of three clusters found in the scans, or for chest, abdomen and pelvis."
+        "k-means", "One expert for each of three clusters found in the scans, or for each region."
     )
     width: int | None = option(None, f"Channels; as shipped, {ARCHITECTURE['width']}.", min=4, max=96)

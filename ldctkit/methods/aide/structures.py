@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 Description = Mapping[str, float]
 """Probabilities of named structures. They add up to 1."""
 
-OTHER = "other"
+HEAD, OTHER = "head", "other"
 TRUNK = ("chest", "abdomen", "pelvis")
-REGIONS = (*TRUNK, OTHER)
+REGIONS = (*TRUNK, HEAD, OTHER)
 
 REGIONS_OF_STRUCTURE = {
-    "brain": (OTHER,),
+    "brain": (HEAD,),
     "lungs": ("chest",),
     "liver": ("abdomen",),
     "stomach": ("abdomen",),
@@ -30,6 +30,7 @@ REGIONS_OF_STRUCTURE = {
     "thyroid": ("chest", OTHER),
     "esophagus": ("chest",),
     "intestines": ("abdomen", "pelvis"),
+    HEAD: (HEAD,),
     OTHER: (OTHER,),
 }
 

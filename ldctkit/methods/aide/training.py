@@ -7,11 +7,19 @@ from ldctkit.methods.aide.clustering import REGION_EXPERTS, Cluster, clusters_of
 from ldctkit.methods.aide.experts import GENERAL
 from ldctkit.methods.aide.network import RedCnn
 from ldctkit.methods.aide.options import ARCHITECTURE, TrainingOptions
+from ldctkit.methods.aide.structures import HEAD, in_regions, likeliest
 from ldctkit.methods.learned.plan import TrainedModel, TrainingSession, starting_network
+from ldctkit.methods.objective import ANY_ANATOMY, Focus
 
 _CLUSTERS = 3
 _MIN_SLICES = 4
-_EXPERT_SHARE = 0.1  # of the time, for each; what the general model learns, all of them inherit
+_FOCUS = {
+    "chest": Focus((-1350.0, 240.0), lesion_radii_px=(1.0, 8.0), dark_lesion_share=0.15),  # nodules, in the lung window
+    "abdomen": Focus((-100.0, 240.0), 0.25, (0.8, 10.0), dark_lesion_share=0.55),  # metastases, and stones
+    "pelvis": Focus((-160.0, 400.0), 0.3, (0.8, 6.0), dark_lesion_share=0.25),  # stones, nodes and bone
+    HEAD: Focus((0.0, 80.0), 0.1, (1.0, 10.0), dark_lesion_share=0.5, added_noise_hu=(3.0, 20.0)),
+}
+_EXPERT_SHARE = 0.08  # of the time, for each; what the general model learns, all of them inherit
 
 
 def train(options: TrainingOptions, session: TrainingSession) -> TrainedModel:
@@ -25,7 +33,8 @@ def train(options: TrainingOptions, session: TrainingSession) -> TrainedModel:
     networks = {GENERAL: general}
     for cluster in clusters:
         networks[cluster.name] = expert = copy.deepcopy(general)
-        session.fit(cluster.name, expert, fine_tune=True, share=_EXPERT_SHARE, among=cluster.members)
+        focus = _FOCUS.get(likeliest(in_regions(cluster.description))[0], ANY_ANATOMY)
+        session.fit(cluster.name, expert, fine_tune=True, share=_EXPERT_SHARE, among=cluster.members, focus=focus)
     experts = {cluster.name: cluster.description for cluster in clusters}
     extras = {"anatomy": options.anatomy, "clusters": options.clusters, "experts": experts}
     return TrainedModel(architecture, networks, extras)

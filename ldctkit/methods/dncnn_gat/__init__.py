@@ -7,7 +7,7 @@ from ldctkit.methods.learned.options import NetworkOptions
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.weights.model_file import SHIPPED
 
-ARCHITECTURE = {"width": 32, "depth": 12, "anscombe": True}
+ARCHITECTURE = {"width": 24, "depth": 8, "anscombe": True, "inputs": "local-noise"}
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""The network: FFDNet's downsampling and noise map around DnCNN's residual learning, with dilation and skips."""
+"""The network of "DnCNN-Based Denoising Model for Low-Dose Myocardial CT Perfusion Imaging".
+
+FFDNet's downsampling and noise map stand around DnCNN's residual learning, with dilation and skips.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -6,42 +9,49 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ldctkit.methods.learned.network import (
-    CONTEXT_CHANNELS,
     FINE_CHANNELS,
+    Context,
     DenoisingNetwork,
-    NoiseLevels,
+    Inputs,
     channels_last,
-    context_features,
     fine_features,
+    padded_to_multiple,
 )
-from ldctkit.physics.anscombe import stabilise, to_hounsfield
+from ldctkit.physics.anscombe import relative_noise, stabilise, to_hounsfield
 
 _DILATIONS = (1, 1, 2, 1)
 
 
 class DnCnnGat(DenoisingNetwork):
-    def __init__(self, width: int, depth: int, anscombe: bool) -> None:
-        super().__init__()
+    def __init__(self, width: int, depth: int, anscombe: bool, inputs: Inputs) -> None:
+        super().__init__(inputs)
         self.anscombe = anscombe
-        self.first = nn.Conv2d(4 * FINE_CHANNELS + CONTEXT_CHANNELS, width, 3, padding=1)
+        self.first = nn.Conv2d(4 * FINE_CHANNELS + self.context_channels, width, 3, padding=1)
         dilations = [_DILATIONS[layer % len(_DILATIONS)] for layer in range(depth - 2)]
         self.blocks = nn.ModuleList(_Block(width, dilations[start : start + 2]) for start in range(0, depth - 2, 2))
         self.last = nn.Conv2d(width, 4, 3, padding=1)
         nn.init.zeros_(self.last.weight)
 
-    def forward(self, hu: Tensor, noise: NoiseLevels) -> Tensor:
+    def forward(self, hu: Tensor, context: Context) -> Tensor:
         rows, columns = hu.shape[-2:]
-        if rows % 2 or columns % 2:
-            hu = functional.pad(hu, (0, columns % 2, 0, rows % 2), mode="reflect")
-        poisson_share = noise.poisson_share * self.anscombe
-        stabilised = stabilise(hu, noise.sigma_hu, poisson_share)
-        sub_images = functional.pixel_unshuffle(fine_features(hu, stabilised), 2)
-        context = context_features(stabilised, noise, sub_images.shape[-2:])
-        features = self.first(channels_last(torch.cat([sub_images, context], dim=1)))
+        hu, context = padded_to_multiple(hu, context, 2)
+        poisson_share = context.poisson_share * self.anscombe
+        stabilised = stabilise(hu, context.sigma_hu, poisson_share)
+        noise = self.noise_hu(context) / context.sigma_hu
+        if self.has_noise_map:  # the map and the transform both know that lungs are quieter, which must count once
+            tissue = functional.avg_pool2d(hu, 16, ceil_mode=True)
+            noise = noise / functional.interpolate(
+                relative_noise(tissue, poisson_share), hu.shape[-2:], mode="bilinear"
+            )
+        sub_images = functional.pixel_unshuffle(fine_features(hu, stabilised, noise), 2)
+        smooth = self.context_features(stabilised, context, sub_images.shape[-2:])
+        features = self.first(channels_last(torch.cat([sub_images, smooth], dim=1)))
         for block in self.blocks:
             features = block(features)
         residual = functional.pixel_shuffle(self.last(features).float().contiguous(), 2)  # slow on channels-last
-        return (hu - to_hounsfield(stabilised - residual, noise.sigma_hu, poisson_share))[..., :rows, :columns]
+        return (hu - to_hounsfield(stabilised - residual * noise, context.sigma_hu, poisson_share))[
+            ..., :rows, :columns
+        ]
 
     def prepare_for_inference(self) -> None:
         for block in self.modules():
@@ -59,7 +69,12 @@ class _Block(nn.Module):
         self.gather = nn.Conv2d(width, width, 3, padding=1) if len(dilations) > 1 else nn.Identity()
 
     def forward(self, features: Tensor) -> Tensor:
-        change = self.gather(functional.relu(self.norm(self.spread(features)), inplace=True))
+        if self.training and self.spread.dilation[0] > 1 and self.spread.in_channels % 16:
+            with torch.autocast("cpu", enabled=False):  # oneDNN's bfloat16 gradient of such a convolution is NaN
+                spread = self.spread(features.float()).to(features.dtype)
+        else:
+            spread = self.spread(features)
+        change = self.gather(functional.relu(self.norm(spread), inplace=True))
         return change + features if self.training else change.add_(features)
 
     def fold_batch_norm(self) -> None:

@@ -7,20 +7,30 @@ from ldctkit.methods.learned.options import NetworkOptions
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.weights.model_file import SHIPPED
 
-ARCHITECTURE = {"patch": 16, "window": 39, "group": 8, "stride": 12, "width": 32}
+ARCHITECTURE = {
+    "patch": 16,
+    "window": 21,
+    "group": 3,
+    "stride": 12,
+    "width": 32,
+    "unshuffle": 2,
+    "across_slices": True,
+    "inputs": "local-noise",
+}
 
 
-def _size(name: str, help: str, least: int, most: int) -> int | None:
-    return option(None, f"{help}; as shipped, {ARCHITECTURE[name]}.", min=least, max=most)
+def _size(name: str, help: str, min: int, max: int) -> int | None:
+    return option(None, f"{help}; as shipped, {ARCHITECTURE[name]}.", min=min, max=max)
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    patch: int | None = _size("patch", "A patch's side, a multiple of 4", 8, 32)
+    patch: int | None = _size("patch", "A patch's side, a multiple of 8", 8, 32)
     window: int | None = _size("window", "The search window's side", 3, 63)
-    group: int | None = _size("group", "Patches in a group (1 turns matching off)", 1, 32)
+    group: int | None = _size("group", "Patches of the slice itself in a group", 1, 32)
     stride: int | None = _size("stride", "The step between reference patches", 2, 32)
     width: int | None = _size("width", "Channels at the U-Net's first level", 4, 128)
+    across_slices: bool | None = option(None, "Add the best match in the slices below and above, as shipped.")
 
 
 SPEC = MethodSpec(

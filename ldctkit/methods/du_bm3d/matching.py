@@ -12,6 +12,7 @@ from torch.nn import functional
 # Matching sees whole numbers within +-255. Their sums over 16 x 16 pixels are exact in float32, in any order, so
 # every device finds the same groups.
 _STEP_HU, _MIDDLE_HU, _MAX_STEPS = 5.0, 200.0, 255
+_BEYOND_IMAGE = 2**40
 
 
 def quantise(hu: Tensor) -> Tensor:
@@ -23,34 +24,46 @@ def lattice(side: int, patch: int, stride: int) -> list[int]:
     return [*range(0, side - patch, stride), side - patch]
 
 
-def match_blocks(images: Tensor, patch: int, window: int, group: int, stride: int, at_once: int) -> Iterator[Tensor]:
+def match_blocks(
+    images: Tensor, patch: int, window: int, group: int, stride: int, at_once: int, within: Tensor | None = None
+) -> Iterator[Tensor]:
     """Groups (references, group) for images (images, rows, columns), `at_once` references at a time.
 
-    Each starts with its reference. The others follow by their mean-free squared distance from it,
-    |r|^2 + |c|^2 - 2 r.c - (sum r - sum c)^2 / pixels, of which r.c is one convolution for all offsets.
+    Each starts with its reference, unless patches are sought `within` other images. They are ordered by their mean-free
+    squared distance from it, |r|^2 + |c|^2 - 2 r.c - (sum r - sum c)^2 / pixels, of which r.c is one convolution for
+    all offsets.
     """
     count, rows, columns = images.shape
     starts = [range(count), lattice(rows, patch, stride), lattice(columns, patch, stride)]
     references = torch.cartesian_prod(*(torch.tensor(values, device=images.device) for values in starts))
-    if group == 1:
+    if group == 1 and within is None:
         yield from _flat(references, rows, columns)[:, None].split(at_once)
         return
-    reach = window // 2
+    searched, reach = images if within is None else within, window // 2
     side, border = 2 * reach + 1, (reach,) * 4
-    surroundings = _windows(functional.pad(images, border), patch + 2 * reach)
-    sums = _windows(functional.pad(_box_sums(images, patch), border), side)
-    energies = _windows(functional.pad(_box_sums(images.square(), patch), border, value=torch.inf), side)
+    surroundings = _windows(functional.pad(searched, border), patch + 2 * reach)
+    sums = _windows(functional.pad(_box_sums(searched, patch), border), side)
+    energies = _windows(functional.pad(_box_sums(searched.square(), patch), border, value=torch.inf), side)
     for some in references.split(at_once):
         where = tuple(some.T)
-        around, near_sums = surroundings[where], sums[where]
-        own = around[:, None, reach : reach + patch, reach : reach + patch]
-        products = functional.conv2d(around[None], own, groups=len(some))[0]
-        mean_part = (near_sums - near_sums[:, reach, reach, None, None]).square_().div_(patch * patch)
+        own = _windows(images, patch)[where]
+        products = functional.conv2d(surroundings[where][None], own[:, None], groups=len(some))[0]
+        mean_part = (sums[where] - own.sum(dim=(1, 2), keepdim=True)).square_().div_(patch * patch)
         distances = energies[where].sub_(products, alpha=2).sub_(mean_part)
-        distances[:, reach, reach] = -torch.inf
-        best, offsets = distances.flatten(1).topk(group, largest=False)
-        steps = (offsets // side - reach) * columns + offsets % side - reach
-        yield _flat(some, rows, columns)[:, None] + steps * (best < torch.inf)  # a tiny image repeats the reference
+        offsets = _closest(distances, group, must_hold_middle=within is None)
+        yield _flat(some, rows, columns)[:, None] + (offsets // side - reach) * columns + offsets % side - reach
+
+
+def _closest(distances: Tensor, count: int, must_hold_middle: bool) -> Tensor:
+    """Flat offsets in each window. Devices break ties differently, so the nearer offset is made part of the key."""
+    side = distances.shape[-1]
+    middle = side * side // 2
+    nearness = (torch.arange(side * side, device=distances.device) - middle + 0.25).abs().argsort().argsort()
+    keys = distances.flatten(1).clamp(max=_BEYOND_IMAGE).round().long() * side * side + nearness
+    if must_hold_middle:
+        keys[:, middle] = torch.iinfo(torch.long).min
+    best, offsets = keys.topk(count, largest=False)
+    return torch.where(best < _BEYOND_IMAGE * side * side, offsets, middle)  # a tiny image repeats the reference
 
 
 def _flat(references: Tensor, rows: int, columns: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""Match, filter each group with a U-Net that takes its patches as channels, and aggregate."""
+"""The network of "Deep Unfolded BM3D": match, filter each group with a U-Net, and aggregate."""
 
 import torch
 from torch import Tensor, nn
@@ -8,48 +8,88 @@ from ldctkit.core.errors import UsageError
 from ldctkit.methods.du_bm3d.aggregation import Aggregation, pixel_indices
 from ldctkit.methods.du_bm3d.matching import match_blocks, quantise
 from ldctkit.methods.learned.network import (
-    CONTEXT_CHANNELS,
     FINE_CHANNELS,
+    Context,
     DenoisingNetwork,
-    NoiseLevels,
+    Inputs,
     channels_last,
-    context_features,
+    detail,
     fine_features,
+    padded_to_multiple,
 )
 
-_GROUPS_AT_ONCE = {"cpu": 128}  # few enough to stay in the cache
+_GROUPS_AT_ONCE = {"cpu": 256}  # few enough to stay in the cache
 _GROUPS_AT_ONCE_ELSEWHERE = 4096
+_WINDOW_ACROSS_SLICES = 5  # anatomy moves little from one slice to the next
 
 
 class DuBm3d(DenoisingNetwork):
-    def __init__(self, patch: int, window: int, group: int, stride: int, width: int) -> None:
-        super().__init__()
-        if patch % 4 or stride > patch or window % 2 == 0 or group > window**2:
+    def __init__(
+        self,
+        patch: int,
+        window: int,
+        group: int,
+        stride: int,
+        width: int,
+        unshuffle: int,
+        across_slices: bool,
+        inputs: Inputs,
+    ) -> None:
+        super().__init__(inputs)
+        if patch % (4 * unshuffle) or stride > patch or stride % unshuffle or window % 2 == 0 or group > window**2:
             raise UsageError(
-                "`patch` must be a multiple of 4 and at least `stride`, and `window` odd and large enough for `group`"
+                f"`patch` must be a multiple of {4 * unshuffle}, `stride` one of {unshuffle} that is no larger, "
+                "and `window` odd and large enough for `group`"
             )
-        self.patch, self.window, self.group, self.stride = patch, window, group, stride
+        self.patch, self.window, self.group, self.stride, self.unshuffle = patch, window, group, stride, unshuffle
+        self.reads_adjacent = across_slices
         self.crop = patch + -(-48 // stride) * stride
-        self.filter = _UNet(group + FINE_CHANNELS - 1 + CONTEXT_CHANNELS, group, width)
+        patches = group + FINE_CHANNELS - 1 + (2 if across_slices else 0)
+        self.filter = _UNet(patches * unshuffle**2 + self.context_channels, group * unshuffle**2, width)
 
-    def forward(self, hu: Tensor, noise: NoiseLevels) -> Tensor:
+    def forward(self, hu: Tensor, context: Context) -> Tensor:
         rows, columns = hu.shape[-2:]
         if min(rows, columns) < self.patch:
-            hu = functional.pad(hu, (0, max(self.patch - columns, 0), 0, max(self.patch - rows, 0)), mode="replicate")
-        in_noise_units = hu / noise.sigma_hu
-        features = [fine_features(hu, in_noise_units), context_features(in_noise_units, noise, hu.shape[-2:])]
-        # Every patch brings the first plane, its detail. The reference brings the others too.
-        planes = torch.cat([part.transpose(0, 1) for part in features])
-        context_starts = torch.arange(1, len(planes), device=hu.device) * hu.numel()
-        at_once = _GROUPS_AT_ONCE.get(hu.device.type, _GROUPS_AT_ONCE_ELSEWHERE) * (8 if self.training else 1)
-        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
-            groups = list(match_blocks(quantise(hu[:, 0]), self.patch, self.window, self.group, self.stride, at_once))
+            padding = (0, max(self.patch - columns, 0), 0, max(self.patch - rows, 0))
+            hu, context = functional.pad(hu, padding, mode="replicate"), context.padded(padding)
+        hu, context = padded_to_multiple(hu, context, self.unshuffle)
+        noise_hu = self.noise_hu(context)
+        # Every patch brings its detail. The reference brings its kind of tissue and its context too.
+        planes = [fine_features(hu, hu, noise_hu)]
+        if self.reads_adjacent:
+            planes.append(detail(context.adjacent_hu, noise_hu))
+        fine = torch.cat(planes, dim=1).transpose(0, 1).flatten()
+        size = [side // self.unshuffle for side in hu.shape[-2:]]
+        smooth = self.context_features(hu / noise_hu, context, size).movedim(1, -1).flatten(0, 2)
         aggregation = Aggregation(hu, self.patch)
-        for starts in groups:
-            with_context = torch.cat([starts, starts[:, :1] + context_starts], dim=1)
-            indices = pixel_indices(with_context, self.patch, hu.shape[-1])
-            aggregation.add(self.filter(channels_last(planes.take(indices))), indices[:, : self.group])
-        return (aggregation.images() * noise.sigma_hu)[..., :rows, :columns]
+        for starts in self._groups(hu, context):
+            indices = pixel_indices(starts, self.patch, hu.shape[-1])
+            patches = fine.index_select(0, indices.flatten()).view(indices.shape)
+            if self.reads_adjacent:
+                patches[:, -2:] -= patches[:, :1]  # which is 0 where there is no such slice
+            row, column = starts[:, 0] // hu.shape[-1], starts[:, 0] % hu.shape[-1]
+            coarse_starts = row // self.unshuffle * size[1] + column // self.unshuffle
+            around = smooth[pixel_indices(coarse_starts, self.patch // self.unshuffle, size[1])].movedim(-1, 1)
+            groups = torch.cat([functional.pixel_unshuffle(patches, self.unshuffle), around], dim=1)
+            noise = functional.pixel_shuffle(self.filter(channels_last(groups)).contiguous(), self.unshuffle)
+            aggregation.add(noise, indices[:, : self.group])
+        return (aggregation.images() * noise_hu)[..., :rows, :columns]
+
+    def _groups(self, hu: Tensor, context: Context) -> list[Tensor]:
+        """Where each group's patches start, in planes of detail, tissue, and the detail below and above."""
+        at_once = _GROUPS_AT_ONCE.get(hu.device.type, _GROUPS_AT_ONCE_ELSEWHERE) * (4 if self.training else 1)
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            images = quantise(hu[:, 0])
+            own = list(match_blocks(images, self.patch, self.window, self.group, self.stride, at_once))
+            further = [[starts[:, :1] for starts in own]]
+            for other in context.adjacent_hu.unbind(1) if self.reads_adjacent else ():
+                window = _WINDOW_ACROSS_SLICES
+                further.append(list(match_blocks(images, self.patch, window, 1, self.stride, at_once, quantise(other))))
+        plane_starts = torch.arange(1, 1 + len(further), device=hu.device) * hu.numel()
+        return [
+            torch.cat([starts, torch.cat(others, dim=1) + plane_starts], dim=1)
+            for starts, *others in zip(own, *further, strict=True)
+        ]
 
 
 class _UNet(nn.Module):

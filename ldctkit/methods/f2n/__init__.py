@@ -27,6 +27,7 @@ class Options:
     max_sigma_r_hu: float | None = option(None, "An upper bound on the range width, in HU.", min=MIN_CAP)
     max_sigma_x_mm: float | None = option(None, "An upper bound on the width along rows, in mm.", min=MIN_CAP)
     max_sigma_y_mm: float | None = option(None, "An upper bound on the width along columns, in mm.", min=MIN_CAP)
+    max_sigma_z_mm: float | None = option(None, "An upper bound on the width along z, in mm.", min=MIN_CAP)
     recipe: Path | None = option(None, "Take the fitted filter and the edits from a file of `ldctkit tune`.")  # noqa: RUF009
 
     def __post_init__(self) -> None:
@@ -35,8 +36,8 @@ class Options:
                 raise UsageError(f"`{name}` steers the fit, and `recipe` brings a fitted filter; drop one of them")
 
     @property
-    def caps(self) -> tuple[float | None, float | None, float | None]:
-        return self.max_sigma_r_hu, self.max_sigma_x_mm, self.max_sigma_y_mm
+    def caps(self) -> tuple[float | None, ...]:
+        return self.max_sigma_r_hu, self.max_sigma_x_mm, self.max_sigma_y_mm, self.max_sigma_z_mm
 
 
 def _is_edited(options: Options) -> bool:

@@ -11,9 +11,11 @@ from ldctkit.methods.f2n.predictor import PATCH, TILE
 from ldctkit.methods.objective import random_lesions
 from ldctkit.methods.safeguards import NOISE_LEFT
 from ldctkit.physics.exposure import Exposure
+from ldctkit.physics.filters import resized
+from ldctkit.physics.local_noise import LocalNoise
 from ldctkit.physics.noise_models import noise_beam, present_variance, reconstructed_noise
-from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.projector import PixelGrid
+from ldctkit.physics.stack_noise import MIN_NOISE_HU, StackNoise
 
 _ADDED_NOISE = 2.0  # times its own, at a quarter of the dose: a variance of 3 from quanta, and 1 from electronics
 _MAX_SLICES = 6
@@ -21,13 +23,14 @@ _ON_BODY_SHARE = 0.9
 
 
 class Crops:
-    def __init__(
-        self, sample: Chunk, sigma_hu: FloatArray, spectrum: NoiseSpectrum, grid: PixelGrid, random: np.random.Generator
-    ) -> None:
-        count = min(len(sigma_hu), _MAX_SLICES)
-        chosen = spread_over(len(sigma_hu), count)
-        self._hu, self._sigma_hu, padding = sample.hu[chosen], sigma_hu[chosen], sample.padding[chosen]
-        self._random = random
+    def __init__(self, sample: Chunk, noise: StackNoise, grid: PixelGrid, random: np.random.Generator) -> None:
+        count, spectrum = min(len(sample.hu), _MAX_SLICES), noise.estimate.spectrum
+        chosen = spread_over(len(sample.hu), count)
+        self._hu, padding, self._random = sample.hu[chosen], sample.padding[chosen], random
+        local = [LocalNoise.measure(*both, noise.laplacian_scale) for both in zip(self._hu, padding, strict=True)]
+        self._sigma_hu = np.array([one.typical_hu for one in local], np.float32).clip(MIN_NOISE_HU)
+        self._local = np.stack([resized(one.sigma_hu.clip(MIN_NOISE_HU), grid.shape) for one in local])
+        self._local /= self._sigma_hu[:, None, None]
 
         def like_its_own(hu: FloatArray, outside: BoolArray, random: np.random.Generator) -> FloatArray:
             exposure = Exposure.of(hu, outside, grid)
@@ -42,10 +45,15 @@ class Crops:
         self._anywhere = np.argwhere(inside | ~inside.any())
         self._body = np.argwhere(inside & (self._hu[:, ::PATCH, ::PATCH] > -880))
 
-    def plain(self, count: int) -> tuple[FloatArray, FloatArray]:
-        """Crops, and the noise of each as (crops, 1, 1); all in HU."""
+    def whole(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The slices themselves, as `plain` gives crops."""
+        rows, columns = (side // 4 * 4 for side in self._hu.shape[1:])
+        return self._hu[:, :rows, :columns], self._sigma_hu[:, None, None], self._local[:, :rows, :columns]
+
+    def plain(self, count: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Crops, the typical noise of each as (crops, 1, 1), and the local noise over that."""
         places = self._places(count)
-        return self._cut(self._hu, places), self._sigma_hu[places[:, 0], None, None]
+        return self._cut(self._hu, places), self._sigma_hu[places[:, 0], None, None], self._cut(self._local, places)
 
     def noisier(self, count: int) -> tuple[FloatArray, ...]:
         """Crops with lesions at a quarter of their dose, their noise, their targets, and the lesions' weights.
@@ -58,7 +66,7 @@ class Crops:
         sigma_hu = self._sigma_hu[places[:, 0], None, None] / math.sqrt(NOISE_LEFT)
         lesions = [random_lesions(*pair, self._random) for pair in zip(hu, sigma_hu.ravel().tolist(), strict=True)]
         added, weights = np.stack(lesions, axis=1)
-        return hu + added + noise, sigma_hu, hu + added, weights
+        return hu + added + noise, sigma_hu, self._cut(self._local, places), hu + added, weights
 
     def _places(self, count: int) -> NDArray[np.intp]:
         """The slice, top and left of each crop; mostly on the body."""

@@ -11,6 +11,7 @@ from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.methods.f2n import MIN_CAP
 
 MIN_SCALE, MAX_SCALE = 0.01, 10.0
+Z_AXIS = 3
 MAX_REGIONS, MAX_POINTS = 200, 2000
 _FINITE_WIDTHS = 1e-4, 1e4  # past them the filter acts no differently, and their squares would leave float32
 
@@ -20,15 +21,17 @@ Outline = tuple[tuple[float, float], ...]
 
 @dataclass(frozen=True)
 class Adjustment:
-    """For σ_r, σ_x and σ_y, in all stages."""
+    """For σ_r, σ_x and σ_y in all stages, and for σ_z, the width of the averaging with neighbouring slices."""
 
-    scale: tuple[float, float, float] = (1.0, 1.0, 1.0)
-    cap: tuple[float | None, float | None, float | None] = (None, None, None)
-    """In HU, mm and mm."""
+    scale: tuple[float, float, float, float] = (1.0, 1.0, 1.0, 1.0)
+    cap: tuple[float | None, float | None, float | None, float | None] = (None, None, None, None)
+    """In HU, and then in mm."""
 
     def __post_init__(self) -> None:
         if not all(MIN_SCALE <= scale <= MAX_SCALE for scale in self.scale):
             raise ValueError(f"a scale must be from {MIN_SCALE:g} to {MAX_SCALE:g}")
+        if self.scale[Z_AXIS] > 1:
+            raise ValueError("the width along z can only be narrowed")
         if not all(cap is None or MIN_CAP <= cap < math.inf for cap in self.cap):
             raise ValueError(f"a cap must be at least {MIN_CAP:g}")
 
@@ -70,12 +73,14 @@ class Edits:
 
     def extent(self) -> str:
         regions = sum(bool(region.adjustment) for region in self.regions)
-        places = ["everywhere"] * bool(self.everywhere) + [f"in {regions} region{'s' * (regions > 1)}"] * (regions > 0)
+        places = ["everywhere"] if self.everywhere else []
+        if regions:
+            places.append("in 1 region" if regions == 1 else f"in {regions} regions")
         return " and ".join(places)
 
     def capped(self, caps: Sequence[float | None]) -> "Edits":
-        r, x, y = (min(filter(None, pair), default=None) for pair in zip(self.everywhere.cap, caps, strict=True))
-        return Edits(Adjustment(self.everywhere.scale, (r, x, y)), self.regions)
+        r, x, y, z = (min(filter(None, pair), default=None) for pair in zip(self.everywhere.cap, caps, strict=True))
+        return Edits(Adjustment(self.everywhere.scale, (r, x, y, z)), self.regions)
 
     def at(self, stack: int, plane: int) -> list[Change]:
         here = [region for region in self.regions if region.stack == stack and region.first <= plane <= region.last]
@@ -96,6 +101,21 @@ def changed_widths(widths: FloatArray, units: FloatArray, changes: Sequence[Chan
                 rounded_down = np.nextafter(np.float32(min(cap / float(unit), _FINITE_WIDTHS[1])), np.float32(0))
                 np.minimum(values, rounded_down, out=values, where=where)
     return widths
+
+
+def neighbour_share(z_width_mm: FloatArray, range_scale: FloatArray, changes: Sequence[Change]) -> FloatArray:
+    """The part of the averaging with neighbours that stays. Its width goes with the square root of that.
+
+    A narrower σ_r forbids averaging over differences, so it holds for other slices as for other pixels.
+    """
+    share = np.square(np.minimum(range_scale, 1))
+    places = [True if outline is None else inside(outline, z_width_mm.shape) for _, outline in changes]
+    for (adjustment, _), where in zip(changes, places, strict=True):
+        np.multiply(share, adjustment.scale[Z_AXIS] ** 2, out=share, where=where)
+    for (adjustment, _), where in zip(changes, places, strict=True):
+        if cap_mm := adjustment.cap[Z_AXIS]:
+            np.minimum(share, np.square(0.9999 * cap_mm / np.maximum(z_width_mm, 1e-6)), out=share, where=where)
+    return share
 
 
 @lru_cache(maxsize=32)

@@ -1,7 +1,7 @@
 """A fitted filter, applied to slices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,9 +9,13 @@ from torch import Tensor
 
 from ldctkit.core.stack import FloatArray
 from ldctkit.methods.f2n.bilateral import bilateral
-from ldctkit.methods.f2n.edits import Change, changed_widths
+from ldctkit.methods.f2n.edits import Change, changed_widths, neighbour_share
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
-from ldctkit.methods.slicewise import enlarged
+from ldctkit.methods.noisy import NoisySlice
+from ldctkit.physics.filters import reduced, resized
+from ldctkit.physics.stack_noise import MIN_NOISE_HU
+
+_WIDTH_NAMES = ("sigma_r_hu", "sigma_x_mm", "sigma_y_mm")
 
 
 @dataclass(frozen=True)
@@ -22,57 +26,76 @@ class FittedFilter:
     device: str
 
     def filtered(
-        self, hu: FloatArray, sigma_hu: float, downsampling: int, widths: Sequence[Tensor] | None = None
-    ) -> "FilteredSlice":
+        self, one: NoisySlice, hu: FloatArray, downsampling: int, widths: Sequence[Tensor] | None = None
+    ) -> tuple[FloatArray, Sequence[Tensor]]:
         """With the given widths, or else with those that the model predicts."""
+        sigma_hu, small = one.noise.typical_hu, reduced(hu, downsampling)
         with torch.inference_mode():
-            filtered = image = torch.from_numpy(hu[::downsampling, ::downsampling] * np.float32(1 / sigma_hu)).to(
-                self.device
-            )[None]
+            filtered = image = torch.from_numpy(small * np.float32(1 / sigma_hu)).to(self.device)[None]
             if widths is None:
-                filtered, widths = self.model(image, image.new_tensor([sigma_hu]))
+                relative = resized(np.maximum(one.noise.sigma_hu, np.float32(MIN_NOISE_HU)) / sigma_hu, small.shape)
+                local = torch.from_numpy(relative).to(self.device)[None]
+                filtered, widths = self.model(image, image.new_tensor([sigma_hu]), local)
             else:
                 for stage in widths:
-                    filtered = bilateral(filtered, stage[..., ::downsampling, ::downsampling].to(self.device))
-            change = enlarged((filtered - image)[None] * (self.share * sigma_hu), downsampling, hu.shape)
-            denoised = hu + change[0, 0].cpu().numpy()
-        return FilteredSlice(self, hu, sigma_hu, downsampling, denoised, widths)
+                    filtered = bilateral(filtered, stage.to(self.device))
+            change = ((filtered - image)[0] * (self.share * sigma_hu)).cpu().numpy()
+        return hu + resized(change, hu.shape, cubic=True), widths
 
 
 @dataclass(frozen=True)
 class FilteredSlice:
     by: FittedFilter | None
     """None for a slice that has no noise, and was left alone."""
-    hu: FloatArray
-    sigma_hu: float
+    source: NoisySlice
     downsampling: int
     denoised: FloatArray
     widths: Sequence[Tensor]
     """What each stage used, as (1, 3, rows, columns): in units of the noise, and in the filter's pixels."""
+    neighbour_share: FloatArray | None = None
+    """The part of the averaging with neighbours that edits have left."""
 
     @classmethod
-    def untouched(cls, hu: FloatArray, stages: int) -> "FilteredSlice":
-        return cls(None, hu, 0.0, 1, hu, [torch.zeros(1, 3, *hu.shape)] * stages)
+    def untouched(cls, one: NoisySlice, stages: int) -> "FilteredSlice":
+        return cls(None, one, 1, one.hu, [torch.zeros(1, 3, *one.hu.shape)] * stages)
 
     def changed(self, changes: Sequence[Change], spacing_mm: tuple[float, float]) -> "FilteredSlice":
         """No width is predicted anew: attention would carry a change in one stage's output far across the next."""
         if self.by is None or not changes:
             return self
-        widths = changed_widths(self._stacked(), self._units(spacing_mm), changes)
-        return self.by.filtered(self.hu, self.sigma_hu, self.downsampling, torch.from_numpy(widths).split(1))
+        one, before = self.source, self._stacked()
+        widths = changed_widths(before, self._units(spacing_mm), changes)
+        share = neighbour_share(self._z_width_mm(), widths[0, 0] / before[0, 0], changes)
+        rows, columns = map(_nearest_lines, self.widths[0].shape[2:], one.hu.shape)
+        small = torch.from_numpy(widths if self.downsampling == 1 else widths[:, :, rows][:, :, :, columns]).split(1)
+        denoised, _ = self.by.filtered(one, one.source_hu + share * (one.hu - one.source_hu), self.downsampling, small)
+        return replace(self, denoised=denoised, widths=torch.from_numpy(widths).split(1), neighbour_share=share)
 
-    def maps(self, spacing_mm: tuple[float, float]) -> FloatArray:
-        """(stages, 3, rows, columns): σ_r in HU, σ_x and σ_y in mm."""
-        return self._stacked() * self._units(spacing_mm)[:, None, None]
+    def maps(self, spacing_mm: tuple[float, float]) -> dict[str, FloatArray]:
+        widths = self._stacked() * self._units(spacing_mm)[:, None, None]
+        maps = {
+            f"stage{stage + 1}_{_WIDTH_NAMES[axis]}": widths[stage, axis]
+            for stage, axis in np.ndindex(widths.shape[:2])
+        }
+        share = np.float32(1) if self.neighbour_share is None else self.neighbour_share
+        return maps | {"sigma_z_mm": self._z_width_mm() * np.sqrt(share)}
+
+    def _z_width_mm(self) -> FloatArray:
+        width_mm = self.source.z_width_mm
+        return np.zeros_like(self.denoised) if width_mm is None else resized(width_mm, self.denoised.shape)
 
     def _stacked(self) -> FloatArray:
+        """(stages, 3, rows, columns), on the image's own grid."""
         widths = np.concatenate([stage.cpu().numpy() for stage in self.widths])
-        if widths.shape[2:] == self.hu.shape:
+        if widths.shape[2:] == self.denoised.shape:
             return widths
-        rows, columns = (np.arange(side) // self.downsampling for side in self.hu.shape)
+        rows, columns = map(_nearest_lines, self.denoised.shape, widths.shape[2:])
         return widths[:, :, rows][:, :, :, columns]
 
     def _units(self, spacing_mm: tuple[float, float]) -> FloatArray:
-        return np.array(
-            [self.sigma_hu, spacing_mm[1] * self.downsampling, spacing_mm[0] * self.downsampling], np.float32
-        )
+        row_mm, column_mm = np.multiply(spacing_mm, self.downsampling)
+        return np.array([self.source.noise.typical_hu, column_mm, row_mm], np.float32)
+
+
+def _nearest_lines(count: int, among: int) -> np.ndarray:
+    return (2 * np.arange(count) + 1) * among // (2 * count)

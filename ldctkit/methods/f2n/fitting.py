@@ -16,12 +16,13 @@ from ldctkit.methods.f2n.model import AttentionGuidedFilter
 from ldctkit.methods.objective import weighted_error
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.safeguards import blur
-from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.projector import PixelGrid
+from ldctkit.physics.stack_noise import StackNoise
 
-APPLIED_SHARE = 0.9
+APPLIED_SHARE = 0.82
 """Of the filter's change. The rest keeps the noise's natural texture where the filter would leave a flat patch."""
 
+_FITTED_SHARE = 0.9  # less than this is applied, or the fit would make up for it with a harsher filter
 _CROPS = 8
 _LEARNING_RATE = 0.03
 _LESION_EMPHASIS = 1.5  # over that of the networks, which can tell a lesion by its shape
@@ -31,23 +32,14 @@ _PAPER_EVERY = 6  # steps; it takes two passes through the model, and its gradie
 
 
 class Fit:
-    """One fit, on the slices of `sample`, whose noise is `sigma_hu`."""
+    """One fit, on the slices of `sample`, which are on the working grid."""
 
-    def __init__(
-        self,
-        options: Options,
-        sample: Chunk,
-        sigma_hu: FloatArray,
-        spectrum: NoiseSpectrum,
-        grid: PixelGrid,
-        runtime: Runtime,
-    ) -> None:
+    def __init__(self, options: Options, sample: Chunk, noise: StackNoise, grid: PixelGrid, runtime: Runtime) -> None:
         self._options, self._device = options, runtime.device
         random = np.random.default_rng(runtime.seed)
         self.model = _initialised(AttentionGuidedFilter(options.stages, options.attention), random).to(self._device)
-        self._crops = Crops(sample, sigma_hu, spectrum, grid, random)
+        self._crops = Crops(sample, noise, grid, random)
         rows, columns = (side // 4 * 4 for side in grid.shape)
-        self._whole = sample.hu[:, :rows, :columns], sigma_hu[:, None, None]
         self._is_papers = options.edge_weight is not None
         self.edge_weight = options.edge_weight or 0.0
         if not self._is_papers:
@@ -66,20 +58,22 @@ class Fit:
         self.model.requires_grad_(False)
 
     def _noisier_loss(self) -> Tensor:
-        noisy, sigma_hu, target, weights = self._tensors(self._crops.noisier(_CROPS))
-        filtered, _ = self.model(noisy / sigma_hu, sigma_hu)
-        removed = APPLIED_SHARE * (noisy - filtered * sigma_hu)
+        noisy, sigma_hu, local, target, weights = self._tensors(self._crops.noisier(_CROPS))
+        filtered, _ = self.model(noisy / sigma_hu, sigma_hu, local)
+        removed = _FITTED_SHARE * (noisy - filtered * sigma_hu)
         error = weighted_error(noisy, removed, target, _LESION_EMPHASIS * weights, sigma_hu)
         return error + _EDGES_LOST_WEIGHT * _edges_lost(removed / sigma_hu, target / sigma_hu)
 
     def _papers_loss(self, crops: int) -> Tensor:
         is_whole = self._is_papers and self._options.fit == "slice"
-        hu, levels = self._tensors(self._whole if is_whole else self._crops.plain(crops))
+        hu, levels, local = self._tensors(self._crops.whole() if is_whole else self._crops.plain(crops))
         images = hu / levels
-        filtered, _ = self.model(images, levels)
+        filtered, _ = self.model(images, levels, local)
         halves = views(images).flatten(0, 1)
         shuffled = local_shuffle(halves) if self._options.shuffle else halves
-        filtered_views = self.model(shuffled, torch.cat([levels, levels]))[0].unflatten(0, (2, -1))
+        filtered_views = self.model(shuffled, levels.repeat(2, 1, 1), local[:, ::2, ::2].repeat(2, 1, 1))[0].unflatten(
+            0, (2, -1)
+        )
         edge_loss = (edges(images) - edges(filtered)).abs().mean()
         return reconstruction_loss(filtered_views, filtered) + self.edge_weight * edge_loss
 

@@ -13,10 +13,13 @@ class AttentionGuidedFilter(nn.Module):
         super().__init__()
         self.predictors = nn.ModuleList(SigmaPredictor(start, attention) for start in _STARTS[stages])
 
-    def forward(self, images: Tensor, levels: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """Filter (images, rows, columns) that are HU over `levels`, their noise. Also returns each stage's widths."""
+    def forward(self, images: Tensor, levels: Tensor, local: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Filter (images, rows, columns) that are HU over `levels`, their typical noise.
+
+        `local` is the noise at each pixel in that unit. Also returns each stage's widths.
+        """
         sigmas = []
         for predictor in self.predictors:
-            sigmas.append(predictor(images, levels))
+            sigmas.append(predictor(images, levels, local))
             images = bilateral(images, sigmas[-1])
         return images, sigmas

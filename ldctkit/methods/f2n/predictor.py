@@ -22,15 +22,17 @@ class SigmaPredictor(nn.Module):
         self.base = nn.Parameter(torch.zeros(1, 3, 1, 1))
         self.by_patch = _PatchOffsets() if attention else None
 
-    def forward(self, images: Tensor, levels: Tensor) -> Tensor:
-        """(images, 3, rows, columns), for images in units of the noise. `levels` turns these into HU."""
+    def forward(self, images: Tensor, levels: Tensor, local: Tensor) -> Tensor:
+        """(images, 3, rows, columns). The arguments are those of the whole filter."""
         rows, columns = images.shape[-2:]
         if self.by_patch is None:
             return self._widths(self.base).expand(len(images), 3, rows, columns)
         tile = [min(TILE, -(-side // PATCH)) for side in (rows, columns)]
         if any(spare := (0, -columns % (tile[1] * PATCH), 0, -rows % (tile[0] * PATCH))):
-            images = functional.pad(images, spare, mode="reflect")
-        coarse = self._widths(self.base + self.by_patch(images, levels, tile))
+            images, local = (functional.pad(part, spare, mode="reflect") for part in (images, local))
+        local = local[:, None, PATCH // 2 :: PATCH, PATCH // 2 :: PATCH]
+        coarse = self._widths(self.base + self.by_patch(images, levels, local, tile))
+        coarse = torch.cat([coarse[:, :1] * local, coarse[:, 1:]], dim=1)
         return _spread(coarse)[..., :rows, :columns]
 
     def _widths(self, raw: Tensor) -> Tensor:
@@ -48,12 +50,13 @@ class _PatchOffsets(nn.Module):
         self.head = nn.Linear(_WIDTH + _STATISTICS, 3, bias=False)
         nn.init.zeros_(self.head.weight)
 
-    def forward(self, images: Tensor, levels: Tensor, tile: list[int]) -> Tensor:
+    def forward(self, images: Tensor, levels: Tensor, local: Tensor, tile: list[int]) -> Tensor:
         count, rows, columns = images.shape
         down, across = rows // (tile[0] * PATCH), columns // (tile[1] * PATCH)
         with torch.no_grad():
             cut = images.reshape(count, down, tile[0], PATCH, across, tile[1], PATCH).permute(3, 6, 0, 1, 4, 2, 5)
-            centred, statistics = _describe(cut.reshape(PATCH, PATCH, count, -1), levels.view(count, 1))
+            local = local.reshape(count, down, tile[0], across, tile[1]).transpose(2, 3).reshape(count, -1)
+            centred, statistics = _describe(cut.reshape(PATCH, PATCH, count, -1), levels.view(count, 1), local)
         patterns = (self.pixels.weight @ centred).abs()
         tokens = functional.relu(self.embed(torch.cat([statistics, patterns.T], dim=1))).view(
             -1, tile[0] * tile[1], _WIDTH
@@ -78,10 +81,10 @@ class _Attention(nn.Module):
         return torch.add(tokens, self.out(attended), alpha=_ATTENTION_SHARE)
 
 
-def _describe(patches: Tensor, levels: Tensor) -> tuple[Tensor, Tensor]:
+def _describe(patches: Tensor, levels: Tensor, local: Tensor) -> tuple[Tensor, Tensor]:
     """Each of (8, 8, images, patches) as 64 values of variance below 1, and as statistics in units of the noise."""
     mean = patches.mean(dim=(0, 1))
-    centred = patches - mean
+    centred = (patches - mean).div_(local)
     across, down = centred[:, 1:] - centred[:, :-1], centred[1:] - centred[:-1]
     blocks = centred[::2] + centred[1::2]
     blocks = (blocks[:, ::2] + blocks[:, 1::2]) * 0.5

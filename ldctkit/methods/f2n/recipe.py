@@ -1,5 +1,6 @@
 """A recipe: the filters that were fitted to a series' stacks, and a user's edits."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -15,9 +16,9 @@ from ldctkit.methods.f2n.edits import Edits
 from ldctkit.methods.f2n.fitted import FittedFilter
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
 from ldctkit.methods.learned.storage import arrays_of, load_arrays
-from ldctkit.weights.container import FileFormat
+from ldctkit.weights.container import FileFormat, Stored
 
-FORMAT = FileFormat("recipe", 1)
+FORMAT = FileFormat("recipe", 2)
 _FINGERPRINTED_SLICES = 16  # which ones is part of the format
 
 
@@ -58,7 +59,7 @@ class Recipe:
     def load(cls, path: Path, device: str) -> "Recipe":
         stored = FORMAT.load(path)
         with _blaming(path):
-            content = TypeAdapter(_Content).validate_python(stored.content)
+            content = _content(stored)
             models = [AttentionGuidedFilter(content.stages, content.attention) for _ in content.fingerprints]
             together = torch.nn.ModuleList(models).requires_grad_(False)
             load_arrays(together, stored.arrays)
@@ -69,14 +70,25 @@ class Recipe:
 def stored_edits(path: Path) -> Edits:
     """Builds no filter."""
     with _blaming(path):
-        return TypeAdapter(_Content).validate_python(FORMAT.load(path).content).edits
+        return _content(FORMAT.load(path)).edits
+
+
+def _content(stored: Stored) -> _Content:
+    content = copy.deepcopy(stored.content)
+    if stored.version == 1:  # it knew no σ_z, so whoever narrowed both other widths meant that one too
+        edits = content["edits"]
+        for adjustment in (edits["everywhere"], *(region["adjustment"] for region in edits["regions"])):
+            scales, caps_mm = adjustment["scale"][1:], adjustment["cap"][1:]
+            adjustment["scale"].append(min(max(scales), 1.0))
+            adjustment["cap"].append(max(caps_mm) if all(caps_mm) else None)
+    return TypeAdapter(_Content).validate_python(content)
 
 
 @contextmanager
 def _blaming(path: Path) -> Iterator[None]:
     try:
         yield
-    except (KeyError, RuntimeError, ValueError) as error:
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise LdctkitError(f"{path} does not describe an F2N filter; save it anew in `ldctkit tune`") from error
 
 

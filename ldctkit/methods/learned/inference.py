@@ -1,23 +1,31 @@
 """Run a trained network over slices."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from ldctkit.core.progress import Progress
-from ldctkit.core.stack import Chunk, FloatArray, Stack
+from ldctkit.core.stack import AIR_HU, FloatArray
 from ldctkit.core.transform import Record
 from ldctkit.methods.devices import cpu_has_bfloat16
-from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, DenoisingNetwork, NoiseLevels
+from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, Context, DenoisingNetwork
 from ldctkit.methods.learned.options import NetworkOptions
-from ldctkit.methods.learned.storage import stored_network
+from ldctkit.methods.learned.storage import MAIN_NETWORK, stored_network
+from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack
 from ldctkit.methods.protocol import Runtime
-from ldctkit.methods.slicewise import each_slice, enlarged
-from ldctkit.physics.stack_noise import MIN_NOISE_HU, SAMPLED_SLICES, StackNoise
+from ldctkit.methods.safeguards import NOISE_LEFT
+from ldctkit.methods.slicewise import each_slice
+from ldctkit.physics.filters import gaussian, reduced, resized
+from ldctkit.physics.local_noise import CELL
+from ldctkit.physics.stack_noise import MIN_NOISE_HU, StackNoise
 from ldctkit.weights.model_file import load_model
 
-MAIN_NETWORK = "general"
+_ABOVE_AIR_HU, _ABOVE_AIR_SDS = 60.0, 6.0
+_MARGIN_PX = 8
+_BOX_STEP_PX = 32  # torch tunes its convolutions anew for each size
+_AIR_BLUR_PX = 2.0
 
 
 class NetworkRunner:
@@ -31,18 +39,40 @@ class NetworkRunner:
     def precision(self) -> str:
         return "bfloat16" if self._bfloat16 else "float32"
 
-    def denoise(self, hu: FloatArray, index: int, noise: StackNoise) -> FloatArray:
-        """The slice at `index` in its stack. One at a time, so that no pixel depends on the chunking."""
-        sigma_hu = float(noise.sigma_hu[index])
-        if sigma_hu < MIN_NOISE_HU:
-            return hu
-        levels = NoiseLevels.from_rows([NoiseLevels.row(sigma_hu, noise.estimate)], self.device)
-        image = torch.from_numpy(hu[:: noise.downsampling, :: noise.downsampling].clip(DARKEST_HU, BRIGHTEST_HU)).to(
-            self.device
-        )[None, None]
-        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
-            removed = self._network(image, levels)
-        return hu - enlarged(removed, noise.downsampling, hu.shape)[0, 0].cpu().numpy()
+    def denoise(self, one: NoisySlice, noise: StackNoise) -> FloatArray:
+        """One slice at a time, so that no pixel depends on the chunking. Empty air needs no network, only a blur."""
+        if not noise.is_present or one.noise.typical_hu < MIN_NOISE_HU:
+            return one.hu
+        hu = reduced(one.hu, noise.downsampling).clip(DARKEST_HU, BRIGHTEST_HU)
+        sigma_hu = resized(np.maximum(one.noise.sigma_hu, np.float32(MIN_NOISE_HU)), hu.shape)
+        removed = (hu - gaussian(hu, _AIR_BLUR_PX)) * np.float32(1 - NOISE_LEFT)
+        is_matter = hu > np.maximum(sigma_hu * np.float32(_ABOVE_AIR_SDS), _ABOVE_AIR_HU) + AIR_HU
+        if is_matter.any():
+            (rows, row_weights), (columns, column_weights) = (_span(is_matter.any(axis=axis)) for axis in (1, 0))
+            direction = np.stack(
+                [reduced(resized(part, hu.shape)[rows, columns], CELL) for part in one.noise.direction]
+            )
+            adjacent = [
+                hu if other is None or not self._network.reads_adjacent else reduced(other, noise.downsampling)
+                for other in one.adjacent_hu
+            ]
+            adjacent_hu = np.stack([other[rows, columns] for other in adjacent]).clip(DARKEST_HU, BRIGHTEST_HU)
+            planes = (hu[None, rows, columns], sigma_hu[None, rows, columns], direction, adjacent_hu)
+            image, *maps = (torch.from_numpy(np.ascontiguousarray(part)).to(self.device)[None] for part in planes)
+            context = Context.of([Context.levels(one.noise.typical_hu, noise.estimate)], *maps)
+            with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
+                found = self._network(image, context)[0, 0].cpu().numpy()
+            removed[rows, columns] += row_weights[:, None] * column_weights * (found - removed[rows, columns])
+        return one.hu - resized(removed, one.hu.shape, cubic=True)
+
+
+def _span(is_matter: np.ndarray) -> tuple[slice, FloatArray]:
+    """The lines that hold matter, with a margin over which the network's weight falls to 0."""
+    first, last = np.flatnonzero(is_matter)[[0, -1]].tolist()
+    start = max(0, first - _MARGIN_PX)
+    length = min(len(is_matter), -(-(last + 1 + _MARGIN_PX - start) // _BOX_STEP_PX) * _BOX_STEP_PX)
+    lines = np.arange(length, dtype=np.float32) + (start := min(start, len(is_matter) - length))
+    return slice(start, start + length), (1 - np.maximum(first - lines, lines - last) / _MARGIN_PX).clip(0, 1)
 
 
 class SingleNetworkMethod:
@@ -55,17 +85,15 @@ class SingleNetworkMethod:
         network = stored_network(build, load_model(runtime.weights, name), MAIN_NETWORK)
         self._runner = NetworkRunner(network, runtime.device, options)
 
-    def prepare(self, stack: Stack, progress: Progress) -> "_Prepared":
-        progress("estimating noise", 0, 1)
-        return _Prepared(self._runner, StackNoise.measure(stack.geometry, stack.sample(SAMPLED_SLICES)))
+    def prepare(self, stack: NoisyStack, progress: Progress) -> "_Prepared":
+        return _Prepared(self._runner, stack.noise, Record(self._runner.precision))
 
 
+@dataclass(frozen=True)
 class _Prepared:
-    def __init__(self, runner: NetworkRunner, noise: StackNoise) -> None:
-        self._runner, self._noise = runner, noise
-        self.record = Record(f"{noise.describe()}, {runner.precision}", downsampling=noise.downsampling)
+    runner: NetworkRunner
+    noise: StackNoise
+    record: Record
 
-    def apply(self, chunk: Chunk) -> FloatArray:
-        return np.stack(
-            each_slice(lambda index, hu, _: self._runner.denoise(hu, index, self._noise), chunk, self._runner.device)
-        )
+    def apply(self, chunk: NoisyChunk) -> FloatArray:
+        return np.stack(each_slice(lambda one: self.runner.denoise(one, self.noise), chunk, self.runner.device))

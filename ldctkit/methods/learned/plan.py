@@ -7,9 +7,9 @@ from typing import Any, Protocol
 from ldctkit.core.errors import UsageError
 from ldctkit.core.progress import Progress
 from ldctkit.core.stack import Stack
-from ldctkit.methods.learned.inference import MAIN_NETWORK
 from ldctkit.methods.learned.network import DenoisingNetwork
-from ldctkit.methods.learned.storage import stored_network
+from ldctkit.methods.learned.storage import MAIN_NETWORK, stored_network
+from ldctkit.methods.objective import ANY_ANATOMY, Focus
 from ldctkit.weights.model_file import Model
 
 
@@ -39,6 +39,7 @@ class TrainingSession(Protocol):
         fine_tune: bool,
         share: float = 1.0,
         among: Collection[int] | None = None,
+        focus: Focus = ANY_ANATOMY,
     ) -> None:
         """Train `network` in place, and leave it at its best state.
 

@@ -11,6 +11,7 @@ from ldctkit.methods.learned.network import NORMALISATION, DenoisingNetwork
 from ldctkit.weights.container import Arrays
 from ldctkit.weights.model_file import Model
 
+MAIN_NETWORK = "general"
 Network = TypeVar("Network", bound=DenoisingNetwork)
 
 

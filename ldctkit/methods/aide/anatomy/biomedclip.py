@@ -13,9 +13,9 @@ from ldctkit.core.errors import LdctkitError
 from ldctkit.core.geometry import Geometry
 from ldctkit.core.stack import Chunk, FloatArray
 from ldctkit.io.series import one_line
-from ldctkit.methods.aide.structures import OTHER, REGIONS_OF_STRUCTURE, Description
+from ldctkit.methods.aide.structures import HEAD, OTHER, REGIONS_OF_STRUCTURE, Description
 
-CAPTIONS = {name: f"a CT image of the {name}" for name in REGIONS_OF_STRUCTURE} | {
+CAPTIONS = {name: f"a CT image of the {name}" for name in REGIONS_OF_STRUCTURE if name != HEAD} | {
     OTHER: "a CT image of a limb or a test phantom"  # or these would be forced on one of the 20 structures
 }
 _WINDOW_HU = (-160, 240)  # it learned from figures in papers, so it gets the usual soft-tissue window

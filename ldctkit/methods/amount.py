@@ -1,0 +1,60 @@
+"""How much of the noise goes: by default, the less the cleaner a scan is; or as much as reaches a target."""
+
+import numpy as np
+
+from ldctkit.core.stack import FloatArray
+from ldctkit.methods.agreement import Comparer
+from ldctkit.methods.noisy import NoisySlice
+from ldctkit.physics.filters import gaussian, local_maximum, ramp, resized
+from ldctkit.physics.noise_figure import FlatRegions
+
+_DIAMETERS_MM, _CLEAN_HU = (205.0, 245.0), (4.0, 11.0)  # a head, and a trunk
+_CUT_OFF_SHARE = 0.1  # of the image's border; with more tissue on it, the body is larger than what is seen
+_EASING = 0.4
+_GRAIN_MM = 3.0
+_FLAT_SDS, _STRUCTURE_SDS = 4.2, 5.6
+_STEPS = np.linspace(0, 1, 21, dtype=np.float32)
+
+
+def clean_noise_hu(hu: FloatArray, pixel_mm: float) -> float:
+    """The noise of a good routine scan of this slice. It goes by the body's size, which tells a head from a trunk."""
+    tissue = hu[::2, ::2] > -500
+    if np.concatenate([tissue[0], tissue[-1], tissue[:, 0], tissue[:, -1]]).mean() > _CUT_OFF_SHARE:
+        return _CLEAN_HU[1]
+    diameter_mm = 2 * np.sqrt(tissue.mean() * hu.size / np.pi) * pixel_mm
+    return float(np.interp(diameter_mm, _DIAMETERS_MM, _CLEAN_HU))
+
+
+def cleanness(noise_hu: float, clean_hu: float) -> float:
+    """The share of a method's removal that is given back: a half at the clean level, and next to none at twice that."""
+    return 1 / (1 + (noise_hu / clean_hu) ** 4)
+
+
+def eased_by_neighbours(one: NoisySlice) -> float:
+    """The share that is given back because neighbours have done part of the work. It keeps grain and contrast."""
+    return _EASING * (1 - one.noise.typical_hu / one.source_noise.typical_hu) if one.source_noise.typical_hu else 0.0
+
+
+def grain_of(one: NoisySlice, denoised: FloatArray, comparer: Comparer, pixel_mm: float) -> FloatArray:
+    """The noise at all its frequencies. Methods leave the coarse ones, so where nothing stands out, a blur finds it."""
+    smooth = gaussian(denoised, _GRAIN_MM / pixel_mm)
+    outline = comparer.outline(one.hu - smooth, one.padding, one.noise)
+    size = np.max(
+        [np.abs(part) / gain for part, gain in zip(outline.blurred[:2], comparer.noise_gains, strict=False)], axis=0
+    )
+    stands_out = ramp(local_maximum(size / np.sqrt(outline.variance)), _FLAT_SDS, _STRUCTURE_SDS)
+    grain = one.hu - smooth - resized(gaussian(stands_out, 0.7), smooth.shape) * (denoised - smooth)
+    grain[one.padding] = 0
+    return grain - gaussian(grain, 2 * _GRAIN_MM / pixel_mm)
+
+
+def share_to_reach(target_hu: float, hu: FloatArray, removable: FloatArray, regions: FlatRegions) -> float:
+    """Of `removable`, from 0 to 1: the smallest that brings the noise figure to the target, or else the best."""
+    if not len(regions.places):
+        return 0.0
+    noisy, part = regions.deviations(hu), regions.deviations(removable)
+    own, both, its = ((first * second).sum(axis=1) for first, second in ((noisy, noisy), (noisy, part), (part, part)))
+    squares = own - 2 * _STEPS[:, None] * both + _STEPS[:, None] ** 2 * its
+    figures_hu = np.median(np.sqrt(squares.clip(0) / (noisy.shape[1] - 1)), axis=1)
+    best = int(figures_hu.argmin())
+    return float(np.interp(-target_hu, -figures_hu[: best + 1], _STEPS[: best + 1]))

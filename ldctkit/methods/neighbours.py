@@ -1,0 +1,117 @@
+"""The first step of denoising: average each slice with its neighbours, along z and then in time."""
+
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from ldctkit.core.geometry import Geometry
+from ldctkit.core.stack import AIR_HU, BoolArray, Chunk, FloatArray
+from ldctkit.core.threads import map_in_threads
+from ldctkit.core.transform import Reach
+from ldctkit.methods import along_time, along_z
+from ldctkit.methods.agreement import Comparer, Outline
+from ldctkit.methods.noisy import NoisySlice
+from ldctkit.physics.stack_noise import StackNoise, z_correlation
+
+_MAX_Z_NEIGHBOURS = 6  # on each side; slices that lie closer still share nearly all of their noise
+
+
+class Neighbours:
+    def __init__(self, geometry: Geometry, noise: StackNoise, are_used: bool) -> None:
+        self._geometry, self._noise = geometry, noise
+        self._comparer = Comparer(noise, geometry.shape, geometry.spacing_mm)
+        self.reach = _reach(geometry) if are_used and noise.is_present else Reach()
+
+    def describe(self) -> str:
+        words = []
+        if self.reach.z_mm:
+            correlation = self._noise.step_correlation(self._geometry)
+            words.append(f"neighbours within {self.reach.z_mm:.1f} mm, whose noise correlates by {correlation:.2f}")
+        if self.reach.time_points:
+            words.append("other time points")
+        return "averaged with " + ", and with ".join(words) if words else ""
+
+    def averaged(self, chunk: Chunk) -> list[NoisySlice]:
+        runs = [list(run) for run in dict.fromkeys(map(self._time_run, chunk.indices))]
+        wanted = [index for run in runs for index in run]
+        near = {index: self._geometry.along_z(index, self.reach.z_mm) for index in wanted}
+        seen = sorted({*wanted, *(other for others in near.values() for other in others)})
+
+        def measured(index: int) -> tuple[NoisySlice, Outline | None]:
+            hu, padding = chunk.at(index)
+            local = self._noise.local(hu, padding)
+            alone = NoisySlice(index, hu, padding, local, hu, local)
+            return alone, self._comparer.outline(hu, padding, alone.noise) if self.reach.z_mm else None
+
+        known = dict(zip(seen, map_in_threads(measured, seen), strict=True))
+        slices = {
+            one.index: one for one in map_in_threads(lambda index: self._along_z(index, near[index], known), wanted)
+        }
+        for run in runs:
+            if len(run) > 1:
+                frames = [slices[index] for index in run]
+                slices.update(zip(run, along_time.averaged(frames, self._comparer, self._noise), strict=True))
+        return [slices[index] for index in chunk.indices]
+
+    def _time_run(self, index: int) -> tuple[int, ...]:
+        """The images of this position that are averaged together. Runs are fixed, so chunking changes nothing."""
+        length = self.reach.time_points + 1
+        images = sorted([index, *self._geometry.along_time(index, self.reach.time_points)])
+        runs = (
+            tuple(run) for _, run in groupby(images, lambda other: self._geometry.slices[other].time_index // length)
+        )
+        return next(run for run in runs if index in run)
+
+    def _along_z(
+        self, index: int, others: list[int], known: dict[int, tuple[NoisySlice, Outline | None]]
+    ) -> NoisySlice:
+        own, own_outline = known[index]
+        if not others or own_outline is None:
+            return own
+        images, outlines = [own.hu], [own_outline]
+        for other in others:
+            neighbour, outline = known[other]
+            hu = neighbour.hu
+            if any(offset_px := self._geometry.offset_px(index, other)) or outline is None:
+                hu, padding = _in_line(hu, neighbour.padding, offset_px)
+                outline = self._comparer.outline(hu, padding, neighbour.noise)
+            images.append(hu)
+            outlines.append(outline)
+        indices = [index, *others]
+        positions_mm = np.array([self._geometry.slices[place].position_mm for place in indices])
+        distances_mm = (positions_mm - positions_mm[0]).astype(np.float32)
+        correlation = z_correlation(self._geometry, indices, self._noise.z_length)
+        near = along_z.Neighbourhood(
+            images, outlines, distances_mm, correlation, self._geometry.thickness_mm(index) or 1.0
+        )
+        average = along_z.ZAverage(self._comparer, near)
+        below, above = (images[indices.index(other)] if other in others else None for other in (index - 1, index + 1))
+        return replace(
+            own,
+            hu=np.where(own.padding, own.hu, average.averaged()),
+            noise=own.noise.scaled(average.noise_left()),
+            adjacent_hu=(below, above),
+            z_width_mm=average.width_mm(),
+        )
+
+
+def _reach(geometry: Geometry) -> Reach:
+    pairs = [(index, other) for index in range(len(geometry.slices)) if (other := geometry.next_along_z(index, 1))]
+    z_mm = 0.0
+    if pairs:
+        step_mm = min(geometry.slices[other].position_mm - geometry.slices[index].position_mm for index, other in pairs)
+        z_mm = along_z.reach_mm(min(geometry.thickness_mm(index) or 1.0 for index, _ in pairs))
+        # The frames of a dynamic series give far more than slices do, and all are held in memory at once.
+        count = 1 if geometry.time_points >= along_time.MIN_DYNAMIC_FRAMES else _MAX_Z_NEIGHBOURS
+        z_mm = min(int(z_mm / step_mm), count) * step_mm * 1.05  # positions are rounded
+    runs = -(-geometry.time_points // along_time.MAX_FRAMES)
+    return Reach(z_mm, -(-geometry.time_points // runs) - 1 if geometry.positions_known else 0)
+
+
+def _in_line(hu: FloatArray, padding: BoolArray, offset_px: tuple[int, int]) -> tuple[FloatArray, BoolArray]:
+    """A slice that starts so many rows and columns further on, on the grid of the one before it."""
+    moved = np.roll(padding, offset_px, axis=(0, 1))
+    for lines, offset in zip((moved, moved.T), offset_px, strict=True):
+        lines[slice(offset, None) if offset < 0 else slice(offset)] = True
+    return np.where(moved, np.float32(AIR_HU), np.roll(hu, offset_px, axis=(0, 1))), moved

@@ -1,0 +1,53 @@
+"""What the denoising pipeline hands to a method: a stack and chunks that come with their noise."""
+
+from dataclasses import dataclass, field
+
+from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack
+from ldctkit.core.transform import Output
+from ldctkit.physics.local_noise import LocalNoise
+from ldctkit.physics.stack_noise import SAMPLED_SLICES, StackNoise
+
+
+class NoisyStack(Stack):
+    """The source's own slices, and what their noise has in common."""
+
+    def __init__(self, source: Stack) -> None:
+        self._source, self.geometry = source, source.geometry
+        self._sample = source.sample(SAMPLED_SLICES)
+        self.noise = StackNoise.measure(source, self._sample)
+
+    def _read(self, indices: tuple[int, ...]) -> Chunk:
+        return self._sample if indices == self._sample.indices else self._source.read(indices)
+
+
+@dataclass(frozen=True)
+class NoisySlice:
+    index: int
+    hu: FloatArray
+    """Already averaged with its neighbours, where they agree with it."""
+    padding: BoolArray
+    noise: LocalNoise
+    """What is left in `hu`."""
+    source_hu: FloatArray
+    """As it was read."""
+    source_noise: LocalNoise
+    adjacent_hu: tuple[FloatArray | None, FloatArray | None] = (None, None)
+    """The slices that touch it below and above, as they were read, and in line with it."""
+    z_width_mm: FloatArray | None = None
+    """The standard deviation along z of the averaging, as a coarse map."""
+    changing: FloatArray | None = None
+    """A coarse map that is 1 where something small changes with time, which a method must then leave alone."""
+
+
+@dataclass(frozen=True)
+class NoisyChunk(Chunk):
+    slices: tuple[NoisySlice, ...] = ()
+    """One for each of `indices`."""
+
+
+@dataclass(frozen=True)
+class SteeredOutput(Output):
+    """From a method whose user can hold back the averaging with neighbours."""
+
+    neighbour_shares: tuple[FloatArray | None, ...] = field(kw_only=True)
+    """For each slice, a map of the part of that averaging which the method's input had; None for all of it."""

@@ -1,0 +1,115 @@
+"""Denoising, prepared for one stack: the noise model, the neighbours, the method, and the safeguards, in that order."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ldctkit.core.progress import Progress
+from ldctkit.core.stack import Chunk, FloatArray, Stack
+from ldctkit.core.threads import map_in_threads
+from ldctkit.core.transform import Output, Preparable, Reach, checked_output
+from ldctkit.methods import amount
+from ldctkit.methods.agreement import Comparer
+from ldctkit.methods.neighbours import Neighbours
+from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack, SteeredOutput
+from ldctkit.methods.options import DenoiseOptions
+from ldctkit.methods.safeguards import METAL_HU, fading_to_metal, low_frequencies
+from ldctkit.methods.specks import with_true_specks
+from ldctkit.physics.filters import gaussian, resized
+from ldctkit.physics.noise_figure import FIGURE_SLICES, FlatRegions, noise_figures
+
+_SMALL_VESSEL_MM = 0.5  # what this blur leaves decides the time curve of a small vessel
+
+
+class Pipeline:
+    def __init__(
+        self, method: Preparable[NoisyStack], options: DenoiseOptions, source: Stack, progress: Progress
+    ) -> None:
+        progress("estimating noise", 0, 1)
+        stack, geometry = NoisyStack(source), source.geometry
+        self.method, self.neighbours = (
+            method.prepare(stack, progress),
+            Neighbours(geometry, stack.noise, options.neighbours),
+        )
+        self._options, self._noise, self._spacing_mm = options, stack.noise, geometry.spacing_mm
+        self._pixel_mm = geometry.pixel_mm
+        self._comparer = Comparer(stack.noise, geometry.shape, geometry.spacing_mm)
+        self._measured = set(stack.sample_indices(FIGURE_SLICES))
+        own, shared = self.method.record, self.neighbours.reach
+        texts = [self._target_text(stack), self.neighbours.describe(), stack.noise.describe(), own.text]
+        reach = Reach(max(own.reach.z_mm, shared.z_mm), max(own.reach.time_points, shared.time_points))
+        digest = f"{own.digest} {stack.noise!r}"
+        self.record = replace(own, text="; ".join(filter(None, texts)), digest=digest, reach=reach)
+
+    def apply(self, chunk: Chunk) -> Output:
+        slices = self.neighbours.averaged(chunk)
+        hu = np.stack([one.hu for one in slices])
+        output = checked_output(
+            self.method, NoisyChunk(chunk.indices, hu, chunk.padding, chunk.neighbours, tuple(slices))
+        )
+        shares = output.neighbour_shares if isinstance(output, SteeredOutput) else [None] * len(slices)
+        results = np.stack(map_in_threads(self.finished, slices, output.hu, shares))
+        before, after = np.array(map_in_threads(self._figures, slices, results), np.float32).T
+        return Output(results, output.maps, {"noise_before_hu": before, "noise_after_hu": after})
+
+    def finished(self, one: NoisySlice, denoised: FloatArray, neighbour_share: FloatArray | None = None) -> FloatArray:
+        """What a user gets of a method's result."""
+        source = one.source_hu
+        if neighbour_share is not None:
+            one = replace(one, hu=source + neighbour_share * (one.hu - source))
+        by_neighbours = (source - one.hu) * fading_to_metal(one.hu)
+        # Fading comes before the low frequencies return: it depends on the noisy value, and would shift dense bone.
+        by_method = (one.hu - denoised) * fading_to_metal(one.hu)
+        by_method[one.padding] = 0
+        by_method -= low_frequencies(by_method, self._noise.downsampling)
+        if one.changing is not None:
+            by_method -= resized(one.changing, source.shape) * gaussian(by_method, _SMALL_VESSEL_MM / self._pixel_mm)
+        if self._options.target_noise_hu is None:
+            removed = self._by_default(one, by_neighbours, by_method)
+        else:
+            removed = self._to_target(one, by_neighbours, by_method, neighbour_share)
+        result = source - removed
+        if self._noise.is_present:
+            result = with_true_specks(result, one, self._pixel_mm)
+        removed = np.where(one.padding | (source >= METAL_HU), np.float32(0), source - result)
+        return source - np.float32(self._options.strength) * removed
+
+    def _by_default(self, one: NoisySlice, by_neighbours: FloatArray, by_method: FloatArray) -> FloatArray:
+        if not self._noise.is_present:
+            return by_method
+        clean_hu = amount.clean_noise_hu(one.hu, self._pixel_mm)
+        before, after = (amount.cleanness(noise.typical_hu, clean_hu) for noise in (one.source_noise, one.noise))
+        # Neighbours add information and keep the grain, so they are the last to be held back.
+        return by_neighbours * np.float32(1 - before**3) + by_method * np.float32(
+            1 - max(after, amount.eased_by_neighbours(one))
+        )
+
+    def _to_target(
+        self, one: NoisySlice, by_neighbours: FloatArray, by_method: FloatArray, steered: FloatArray | None
+    ) -> FloatArray:
+        target_hu = self._options.target_noise_hu
+        assert target_hu
+        regions = FlatRegions.find(one.source_hu, one.padding, self._spacing_mm)
+        if not regions.noise_hu(one.source_hu) > target_hu:
+            return np.zeros_like(by_method)
+        if regions.noise_hu(one.hu) <= target_hu:
+            return by_neighbours * np.float32(amount.share_to_reach(target_hu, one.source_hu, by_neighbours, regions))
+        grain = amount.grain_of(one, one.hu - by_method, self._comparer, self._pixel_mm) * fading_to_metal(one.hu)
+        if steered is not None:
+            grain = by_method + steered * (grain - by_method)
+        return by_neighbours + grain * np.float32(amount.share_to_reach(target_hu, one.hu, grain, regions))
+
+    def _figures(self, one: NoisySlice, result: FloatArray) -> tuple[float, float]:
+        if one.index not in self._measured:
+            return np.nan, np.nan
+        regions = FlatRegions.find(one.source_hu, one.padding, self._spacing_mm)
+        return regions.noise_hu(one.source_hu), regions.noise_hu(result)
+
+    def _target_text(self, stack: Stack) -> str:
+        if (target_hu := self._options.target_noise_hu) is None:
+            return ""
+        figures_hu = noise_figures(stack.sample(FIGURE_SLICES), self._spacing_mm)
+        if not (quiet := np.count_nonzero(figures_hu <= target_hu)):
+            return ""
+        sampled = f"{quiet} of {len(figures_hu)} sampled slices"
+        return f"{sampled} are under {target_hu:g} HU already, and such slices are left alone"
