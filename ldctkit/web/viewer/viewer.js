@@ -32,7 +32,7 @@ export class Viewer {
   #drawing = false;
   #direction = 1;
 
-  // `ownsPage` takes all keys, not only those pressed in the viewer. `sideBySide` fixes the comparison.
+  // `ownsPage` takes all keys, not only those pressed in the viewer. `sideBySide` offers no other comparison.
   constructor(root, { ownsPage = false, sideBySide = false } = {}) {
     Object.assign(this, { root, ownsPage, sideBySide });
     this.controls = new Controls(this);

@@ -1,0 +1,1 @@
+"""A blinded reader study: its stored form, the page that readers see, and its results."""
