@@ -18,7 +18,7 @@ from tests.support.command_line import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 # These name a server, or places in a particular scan. Other tests cover them.
-ELSEWHERE = re.compile(r"^ldctkit (tune|demo)|--scheduler|--cnr|--mtf-wire|--tac")
+ELSEWHERE = re.compile(r"^ldctkit (tune|demo|view|reader-study serve)|--scheduler|--cnr|--mtf-wire|--tac")
 
 
 def commands(page):

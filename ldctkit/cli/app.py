@@ -1,6 +1,7 @@
 """Find the command, run it, and turn whatever happens into an exit code and at most one line."""
 
 import gc
+import io
 import logging
 import os
 import pkgutil
@@ -9,15 +10,27 @@ import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.version import __version__
 
-COMMANDS = ("denoise", "inspect", "view", "simulate", "evaluate", "train", "tune", "fit-niqe", "methods", "demo")
-"""Each is the function of that name in the module of that name."""
+COMMANDS = (
+    "denoise",
+    "inspect",
+    "view",
+    "reader-study",
+    "simulate",
+    "evaluate",
+    "train",
+    "tune",
+    "fit-niqe",
+    "methods",
+    "demo",
+)
+"""Each is the function, or the group of commands, of that name in the module of that name."""
 
 
 def main() -> NoReturn:
@@ -25,6 +38,8 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that staging is removed
     warnings.filterwarnings("ignore", module="pydicom")  # it remarks on every odd value in a real export
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # or NumPy's idle threads spin for 0.1 s after each call
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it cannot encode Ł or ∞; stderr does this
+        sys.stdout.reconfigure(errors="backslashreplace")
     if os.environ.get("LDCTKIT_DEBUG"):
         logging.basicConfig()
         logging.getLogger("ldctkit").setLevel(logging.DEBUG)
@@ -61,13 +76,30 @@ def setting_names() -> set[str]:
 
 def _app(arguments: Sequence[str]) -> typer.Typer:
     """Imports only the command that is asked for."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback()(_ldctkit)
     asked = [name for name in COMMANDS if name in arguments[:1]]
     for name in asked or (() if "--version" in arguments[:1] else COMMANDS):
         function = name.replace("-", "_")
-        app.command(name)(pkgutil.resolve_name(f"ldctkit.cli.{function}:{function}"))
+        command = pkgutil.resolve_name(f"ldctkit.cli.{function}:{function}")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+            for subcommand in command.registered_commands:
+                subcommand.cls = _Command
+        else:
+            app.command(name, cls=_Command)(command)
     return app
+
+
+class _Command(typer.core.TyperCommand):
+    def format_help(self, *arguments: Any, **more: Any) -> None:
+        """Rich would take the brackets in an option's help for markup, and drop them."""
+        from rich.markup import escape
+
+        for parameter in self.params:
+            if isinstance(parameter, typer.core.TyperOption) and parameter.help:
+                parameter.help = escape(parameter.help)
+        super().format_help(*arguments, **more)
 
 
 def _print_version(asked: bool) -> None:

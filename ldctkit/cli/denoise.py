@@ -10,17 +10,20 @@ from ldctkit.cli.options import with_method_options, with_options
 from ldctkit.methods.denoising import Denoise, DenoiseOptions
 from ldctkit.methods.registry import DEFAULT_METHOD, installed_methods
 
+_TOPIC = "Denoising"
 _METHOD_HELP = f"One of {', '.join(installed_methods())}. [default: that of --weights, or {DEFAULT_METHOD}]"
 
 
 @with_method_options("method_options", lambda spec: spec.options)
-@with_options("options", DenoiseOptions)
+@with_options("options", DenoiseOptions, topic=_TOPIC)
 @with_options("batch", BatchOptions)
 def denoise(
     *,
     source: Source,
     out: Out,
-    method: Annotated[str | None, typer.Option("--method", "-m", metavar="NAME", help=_METHOD_HELP)] = None,
+    method: Annotated[
+        str | None, typer.Option("--method", "-m", metavar="NAME", help=_METHOD_HELP, rich_help_panel=_TOPIC)
+    ] = None,
     options: dict[str, Any],
     batch: dict[str, Any],
     json: Json = False,

@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -56,10 +57,21 @@ def with_method_options(name: str, options_of: Callable[[MethodSpec], type]) -> 
 
 
 def with_options(
-    name: str, options_type: type, *, only: Collection[str] | None = None, without: Collection[str] = ()
+    name: str,
+    options_type: type,
+    *,
+    only: Collection[str] | None = None,
+    without: Collection[str] = (),
+    topic: str | None = None,
 ) -> Callable[[Command], Command]:
-    """Give a command the options of a dataclass. Its parameter `name` receives a dict of those that were given."""
-    infos = {info.name: {"": info} for info in describe_options(options_type) if info.help and info.name not in without}
+    """Give a command the options of a dataclass. Its parameter `name` receives a dict of those that were given.
+
+    `topic` is the panel of `--help` for those that name none.
+    """
+    infos = {}
+    for info in describe_options(options_type):
+        if info.help and info.name not in without:
+            infos[info.name] = {"": replace(info, topic=info.topic or topic)}
     return _with_infos(name, infos if only is None else {option: infos[option] for option in only})
 
 
@@ -91,14 +103,16 @@ def _parameter(name: str, infos: Mapping[str, OptionInfo]) -> inspect.Parameter:
     methods_by_text: dict[str, list[str]] = {}
     for method, info in infos.items():
         methods_by_text.setdefault(describe_option(info), []).append(method)
-    text = " ".join(
-        f"({', '.join(methods)}) {text}" if any(methods) else text for text, methods in methods_by_text.items()
-    )
+    texts = [f"({', '.join(methods)}) {text}" for text, methods in methods_by_text.items()]
+    text = " ".join(texts) if len(texts) > 1 else describe_option(first)
+    panel = f"Options of {', '.join(infos)}" if any(infos) else first.topic
     can_be_negated = kind is bool and (first.default is not False or any(infos))
     flags = [f"{flag_of(name)}/{flag_of('no_' + name)}" if can_be_negated else flag_of(name), first.short]
     if first.count:
         kind = list[kind] if first.count == "any" else tuple[(kind,) * first.count]  # type: ignore[misc]
-    option = typer.Option(*filter(None, flags), help=text, metavar=first.metavar, show_default=False)
+    option = typer.Option(
+        *filter(None, flags), help=text, metavar=first.metavar, show_default=False, rich_help_panel=panel
+    )
     annotation = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

@@ -35,7 +35,7 @@ def create(
     from ldctkit.reader_study.study import create_study
 
     with ProgressDisplay() as progress:
-        study = create_study(folder, arms, StudyOptions(**options), progress)
+        study = create_study(folder, arms, StudyOptions(**options), progress, warn)
     show(*(plain(f"arm   {arm.label}: {arm.path}") for arm in study.arms))
     show(*(plain(f"case  {number}: {arms[0] / case.folder}") for number, case in enumerate(study.cases, start=1)))
     readings = len(study.cases) * len(study.showings) + study.repeats

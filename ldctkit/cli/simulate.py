@@ -8,7 +8,7 @@ from ldctkit.cli.options import with_options
 from ldctkit.simulation.simulate import Simulate
 
 
-@with_options("options", Simulate)
+@with_options("options", Simulate, topic="Simulating")
 @with_options("batch", BatchOptions, without=("again", "maps", "preview"))
 def simulate(
     *,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ldctkit.core.errors import UsageError
-from ldctkit.core.options import MAX_SEED, check_options, option
+from ldctkit.core.options import MAX_SEED, option
 from ldctkit.io.options import ReadOptions
 
 
@@ -22,6 +22,5 @@ class StudyOptions(ReadOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_options(self)
         if len({question.strip() for question in self.question} - {""}) < len(self.question):
             raise UsageError("each `question` needs words of its own")

@@ -67,7 +67,9 @@ class StudyResults:
         """Each answer as it was given, for an analysis of one's own."""
         rows: list[Row] = []
         for reader in self.readers:
-            for (place, reading), (number, question) in product(enumerate(reader.order), enumerate(self.study.questions)):
+            for (place, reading), (number, question) in product(
+                enumerate(reader.order), enumerate(self.study.questions)
+            ):
                 labels, value = _labels(self.study, reading.arms), reader.answers.get((place, number))
                 row: Row = {"reader": reader.name, "reading": place + 1, "case": reading.case + 1}
                 if self.study.design == "scores":
@@ -137,12 +139,18 @@ def _preferences(study: Study, by_reader: dict[str, Answers]) -> Section:
         by_case = [given for case in range(len(study.cases)) if (given := _given(group, case, arms))]
         if not (shares := [given.count(2) / len(given) for given in by_case]):
             continue
-        (against, arm), rate, (low, high) = _labels(study, arms), np.mean(shares), statistics.preference_interval(shares)
+        (against, arm), rate, (low, high) = (
+            _labels(study, arms),
+            np.mean(shares),
+            statistics.preference_interval(shares),
+        )
         p = statistics.sign_test_p(shares)
         adjusted = min(1.0, p * len(study.showings))
         figures = {"rate": float(rate), "ci95_low": low, "ci95_high": high, "p": p, "p_adjusted": adjusted}
         records.append({"arm": arm, "against": against, "reader": name, "cases": len(shares), **figures})
-        rows.append([arm, against, name, str(len(shares)), f"{rate:.0%}", f"{low:.0%} to {high:.0%}", _p(p), _p(adjusted)])
+        rows.append(
+            [arm, against, name, str(len(shares)), f"{rate:.0%}", f"{low:.0%} to {high:.0%}", _p(p), _p(adjusted)]
+        )
     headings = ["Cases", "Preferred", "95 % CI", "p\nsign test", "p\nBonferroni"]
     return Section(records, Table("Preference rates", ["Arm", "Against", "Reader"], headings, rows))
 

@@ -59,7 +59,9 @@ def study_routes(
     def state_of(reader: Reader, **more: Any) -> Response:
         orders[reader.path.stem] = reader.order
         fields = [*range(len(study.questions)), COMMENT]
-        answers = [{field: reader.answers.get((place, field)) for field in fields} for place in range(len(reader.order))]
+        answers = [
+            {field: reader.answers.get((place, field)) for field in fields} for place in range(len(reader.order))
+        ]
         about = {"design": study.design, "questions": study.questions, "max_comment": MAX_COMMENT_LETTERS}
         return JSONResponse({"name": reader.name, "key": reader.path.stem, "answers": answers, **about, **more})
 

@@ -3,7 +3,8 @@
 import json
 import os
 import secrets
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
 from pathlib import Path
@@ -98,10 +99,19 @@ class Study:
         return study
 
 
-def create_study(folder: Path, arms: Sequence[Path], options: StudyOptions, progress: Progress = silent) -> Study:
+def create_study(
+    folder: Path,
+    arms: Sequence[Path],
+    options: StudyOptions,
+    progress: Progress = silent,
+    warn: Callable[[str], None] = warnings.warn,
+) -> Study:
     """Each stack of the first arm is a case, and every other arm must have its partner."""
     _check_place(folder, arms)
     trees = [stacks_in(read_export(arm, progress, **options.reading)) for arm in arms]
+    for arm, tree in zip(arms, trees, strict=True):
+        for note in dict.fromkeys(note for entry in tree for note in entry.series.notes):
+            warn(f"{arm}: {note}")
     labels = _labels(trees, options.label)
     partners = [match_stacks(trees[0], tree) for tree in trees[1:]]
     for arm, tree, matched in zip(arms[1:], trees[1:], partners, strict=True):
@@ -111,7 +121,10 @@ def create_study(folder: Path, arms: Sequence[Path], options: StudyOptions, prog
     for number, entry in enumerate(trees[0]):
         progress("reading cases", number, len(trees[0]))
         window = suitable_window(entry.stack, middle_index(entry.stack.geometry))
-        scans = tuple(_stored(version) for version in (entry, *(matched[entry] for matched in partners)))
+        versions = [entry, *(matched[entry] for matched in partners)]
+        scans = tuple(map(_stored, versions))
+        if len({one.series.patient_id for one in versions} - {""}) > 1:
+            warn(f"the arms of {entry} have different patient IDs; make sure that they show one patient")
         if len(set(scans)) < len(scans):
             raise UsageError(f"two arms hold the very same files for {entry}; give each arm once")
         cases.append(Case(scans, entry.series.folder, (window.low_hu, window.high_hu)))

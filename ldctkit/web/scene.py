@@ -58,6 +58,7 @@ class Scene:
             "shape": geometry.shape,
             "spacing_mm": geometry.spacing_mm,
             "sides": [sides(axis) for axis in (geometry.row_direction, geometry.column_direction, geometry.normal)],
+            "sides_known": geometry.in_patient,
             "positions_mm": geometry.planes_mm.tolist(),
             "positions_known": geometry.positions_known,
             "grid": geometry.grid.tolist(),

@@ -33,7 +33,7 @@ def cluster(cli, tmp_path):
         def start(workers, *options):
             dask("scheduler", "--port", 0)
             for _ in range(workers):
-                dask("worker", "--nthreads", 1, "--local-directory", tmp_path, *options)
+                dask("worker", "--nthreads", 1, "--memory-limit", 0, "--local-directory", tmp_path, *options)
             wait_until(lambda: (tmp_path / "dask.log").read_text().count("Registered to") == workers)
             return json.loads(contact.read_text())["address"]
 

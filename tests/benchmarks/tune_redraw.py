@@ -15,11 +15,13 @@ from playwright.sync_api import sync_playwright
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from tests.support.tuning import body_series, open_session, serving
+from ldctkit.tuning.routes import PAGE, tune_routes
+from tests.support.browsers import serving
+from tests.support.tuning import body_series, open_session
 
 MOVES, MAX_MS = 30, 120
 TIME_MOVES = """async (slider, values) => {
-    const viewer = document.getElementById("viewer"), times = [];
+    const viewer = document.querySelector("canvas.image"), times = [];
     for (const value of values) {
         const start = performance.now();
         slider.value = value;
@@ -33,7 +35,7 @@ TIME_MOVES = """async (slider, values) => {
 
 
 def timed(page, name, slider, values):
-    page.wait_for_selector("#viewer[aria-busy=false]")
+    page.wait_for_selector("canvas[aria-busy=false]")
     times = slider.evaluate(TIME_MOVES, values)
     print(f"{name}: median {np.median(times):.0f} ms, slowest {max(times):.0f} ms, of {len(times)} moves")
     return np.median(times)
@@ -45,15 +47,21 @@ def main():
         session = open_session(source, Path(folder, "out"))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        with serving(session) as server:
+        with serving(PAGE, tune_routes(session)) as server:
             page.goto(server.guard.url)
+            page.wait_for_selector("canvas[aria-busy=false]")
             scale, scales = page.get_by_label("Scale σr"), np.linspace(-3, -0.1, MOVES).tolist()
             medians = [timed(page, "σr of the whole series", scale, scales)]
             page.get_by_role("button", name="Ellipse").click()
-            page.locator("#viewer").drag_to(page.locator("#viewer"), source_position={"x": 400, "y": 200})
+            page.locator("canvas.image").drag_to(page.locator("canvas.image"), source_position={"x": 400, "y": 200})
             page.get_by_role("button", name="Stage 1").click()
             medians.append(timed(page, "σr of a region, with its map shown", scale, scales))
-            timed(page, "to a new slice", page.locator("#slice"), list(range(min(MOVES, len(session.stacks[0]) // 2))))
+            timed(
+                page,
+                "to a new slice",
+                page.locator("[data-part=position]"),
+                list(range(min(MOVES, len(session.stacks[0]) // 2))),
+            )
     return max(medians) > MAX_MS
 
 

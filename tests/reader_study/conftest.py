@@ -12,5 +12,7 @@ def arms(tmp_path):
         for case, patient in enumerate(PATIENTS):
             hu = np.full((3, *SHAPE), 100 * case + 10 * arm) + np.arange(3)[:, None, None]
             attributes = {"PatientName": patient, "PatientID": f"ID-{patient}"}
-            write_synthetic_series(tmp_path / name / patient, hu, description=f"{name} {patient}", attributes=attributes)
+            write_synthetic_series(
+                tmp_path / name / patient, hu, description=f"{name} {patient}", attributes=attributes
+            )
     return [tmp_path / name for name in ARMS]

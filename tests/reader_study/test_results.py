@@ -43,7 +43,9 @@ def test_the_signed_rank_test_with_ties_against_all_changes_of_sign(seed):
     differences = np.random.default_rng(seed).choice([-1, -1 / 3, 1 - 2 / 3, 1, 2], 8)
     ranks = stats.rankdata(np.abs(differences).round(6))
     sums = np.array(list(product((-1, 1), repeat=8))) @ ranks
-    assert statistics.signed_rank_p(differences) == pytest.approx(np.mean(abs(sums) >= abs(np.sign(differences) @ ranks)))
+    assert statistics.signed_rank_p(differences) == pytest.approx(
+        np.mean(abs(sums) >= abs(np.sign(differences) @ ranks))
+    )
 
 
 def test_preference_intervals_and_the_sign_test_by_hand():

@@ -23,4 +23,6 @@ def served_study(folder, warn=print):
 def paper_study(cases, arms, *, design="scores", repeats=0, seed=0):
     """One question, and no scans behind it."""
     case = Case((StoredScan("", "", 0),) * arms, "", (0, 1))
-    return Study(design, ("Good?",), seed, repeats, tuple(Arm(name, "", "") for name in "ABCDE"[:arms]), (case,) * cases)
+    return Study(
+        design, ("Good?",), seed, repeats, tuple(Arm(name, "", "") for name in "ABCDE"[:arms]), (case,) * cases
+    )

@@ -24,6 +24,8 @@ def find_scenes(exports: Sequence[Export], warn: Callable[[str], None]) -> list[
             warn(f"in {export.root}: {files.reason}")
         if not export.series:
             raise LdctkitError(f"no CT was found in {export.root}; `ldctkit inspect` shows what is there")
+        for note in dict.fromkeys(note for series in export.series for note in series.notes):
+            warn(f"{export.root}: {note}")
         has_match, mismatch = export is exports[0], None
         sources_first = sorted(export.series, key=lambda series: (None, "simulate", "denoise").index(series.made_by))
         for entry in (ExportStack(export, series, stack) for series in sources_first for stack in series.stacks):

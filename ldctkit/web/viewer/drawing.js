@@ -94,6 +94,7 @@ function drawCaptions(pen, viewer, { left, top, width, height }, part) {
   const [across, down] = [0, 1].map((axis) => [...viewer.view.sides[axis]][isMirrored[axis] ? "reverse" : "slice"]());
   const isCrowded = pen.measureText(name).width > width / 2 - 30;
   caption(pen, name, left + width - MARGIN, top + MARGIN * (isCrowded ? 2.3 : 1), { align: "right", room: width - 30 });
+  if (!viewer.scene.sides_known) return;
   caption(pen, across[0], left + MARGIN, top + height / 2);
   caption(pen, across[1], left + width - MARGIN, top + height / 2);
   caption(pen, down[0], left + width / 2, top + MARGIN);
