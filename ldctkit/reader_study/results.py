@@ -223,7 +223,7 @@ def _notes(study: Study, readers: Sequence[Reader], signed_in: Sequence[Reader],
         yield "Nobody has answered yet."
         return
     if missing.records:
-        yield "While readings are missing, the arms' figures may rest on different cases. The tests use whole pairs only."
+        yield "While readings are missing, the arms' means may rest on different cases. Tests use whole pairs only."
     if len(readers) == 1:
         yield "With one reader, this is one person's opinion. It cannot show whether another reader would agree."
     else:

@@ -89,7 +89,7 @@ def study_routes(
         reading = reading_in(request)
         stack, window = scans[reading.case][0], Window(*study.cases[reading.case].window_hu)
         labels = ["Image 1", "Image 2"] if study.design == "choice" else [""]
-        return JSONResponse(Scene(dict.fromkeys(labels, stack)).describe_blinded(window))
+        return JSONResponse(Scene(dict.fromkeys(labels, stack), window=window).describe_blinded())
 
     def slice_of(request: Request) -> Response:
         """In whole HU and without a mask of padding, whatever the arm's format."""

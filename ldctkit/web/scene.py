@@ -37,6 +37,8 @@ class Scene:
     pair: tuple[str, str] | None = None
     """The two scans that are compared at first; by default the first two."""
     circles: tuple[Circle, ...] = ()
+    window: Window | None = None
+    """The one to open in; by default one that suits the anatomy."""
 
     @property
     def first(self) -> Stack:
@@ -46,12 +48,10 @@ class Scene:
     def start_index(self) -> int:
         return middle_index(self.first.geometry) if self.start is None else int(self.start)
 
-    def describe(
-        self, held: Sequence[int] | None = None, reformats: bool = False, window: Window | None = None
-    ) -> dict[str, Any]:
+    def describe(self, held: Sequence[int] | None = None, reformats: bool = False) -> dict[str, Any]:
         """For `Viewer.open` in viewer.js. `held` lists the slices that its source has, if not all."""
         geometry, labels = self.first.geometry, list(self.scans)
-        window = window or suitable_window(self.first, self.start_index)
+        window = self.window or suitable_window(self.first, self.start_index)
         return {
             "labels": [label.encode(errors="replace").decode() for label in labels],
             "pair": [labels.index(label) for label in self.pair] if self.pair else [0, min(1, len(labels) - 1)],
@@ -70,10 +70,10 @@ class Scene:
             "circles": [asdict(circle) | {"indices": _listed(circle.indices)} for circle in self.circles],
         }
 
-    def describe_blinded(self, window: Window) -> dict[str, Any]:
+    def describe_blinded(self) -> dict[str, Any]:
         """Without the table positions and the numbers by which the series could be looked up."""
         geometry = self.first.geometry
-        return self.describe(window=window) | {
+        return self.describe() | {
             "positions_known": False,
             "positions_mm": list(range(len(geometry.planes_mm))),
             "instance_numbers": [],

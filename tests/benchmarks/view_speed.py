@@ -53,9 +53,8 @@ def main():
                 start = time.perf_counter()
                 page.keyboard.press("c")
                 page.wait_for_selector("canvas[aria-busy=false]")
-                print(
-                    f"first coronal after {time.perf_counter() - start:.2f} s, then {page.evaluate(SCROLL, STEPS):.0f}/s"
-                )
+                print(f"first coronal view after {time.perf_counter() - start:.2f} s")
+                print(f"{page.evaluate(SCROLL, STEPS):.0f} coronal views a second")
                 print(f"server memory {server.memory_info().rss / 1e6:.0f} MB")
             finally:
                 view.terminate()
