@@ -8,10 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from ldctkit.batch.results import BatchObserver
 from ldctkit.batch.run import run_batch
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.progress import Progress, silent
+from ldctkit.core.stack import FloatArray
 from ldctkit.core.transform import Transform
 from ldctkit.evaluation.call import evaluate
 from ldctkit.evaluation.results import CaseResult, Evaluation
@@ -19,34 +22,39 @@ from ldctkit.io.arrays import transform_array
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.methods.denoising import Denoise
 from ldctkit.metrics.windows import SOFT_TISSUE
-from ldctkit.physics.phantoms import body_phantom
+from ldctkit.physics.phantoms import body_phantom, perfusion_phantom
 from ldctkit.simulation.simulate import Simulate
 
 ROUTINE, LOW, DENOISED, PICTURE, REPORT = "routine-dose", "low-dose", "denoised", "before-after.png", "report.html"
 DOSE = 0.25
-_SLICES = 6
+PERFUSION = "perfusion"
+_SLICES, _FRAMES = 12, 20
+_PERFUSION_REGIONS = ("left_ventricle", "myocardium", "defect")
 _ROUTINE_NOISE_HU = 14.0
-_METRICS = "psnr,ssim,rmse,mse,niqe,noise,bias,anatomy,nps"  # FID and KID would need a download
+_METRICS = "psnr,ssim,rmse,mse,niqe,noise,bias,anatomy,nps,specks"  # FID and KID would need a download
 _TITLES = {"input": f"Simulated {DOSE:.0%} dose", "test": "Denoised with F2N", "reference": "Routine dose"}
 _NIGHT, _PALE = "#0e1622", "#9fb0c5"
 _RECORD = ".ldctkit-demo"
 _RECORD_HEADING = "ldctkit demo, format 1: the SHA-256 of each file that it may replace\n"
 
 
-def run_demo(folder: Path, *, device: str = "auto", progress: Progress = silent) -> Evaluation:
+def run_demo(folder: Path, *, perfusion: bool = False, device: str = "auto", progress: Progress = silent) -> Evaluation:
     """The result's figures can be used, but not its scans, which have moved into `folder`."""
-    images = [f"{series}/{number:04}.dcm" for series in (ROUTINE, LOW, DENOISED) for number in range(1, _SLICES + 1)]
+    numbers = range(1, 1 + (_FRAMES if perfusion else _SLICES))
+    images = [f"{series}/{number:04}.dcm" for series in (ROUTINE, LOW, DENOISED) for number in numbers]
     with replacing_earlier_demo(folder, [*images, PICTURE, REPORT]) as scratch:
         progress("making the phantom", 0, 1)
-        _write_routine_scan(scratch / ROUTINE)
+        regions = _write_heart(scratch / ROUTINE) if perfusion else _write_body(scratch / ROUTINE)
         _apply(Simulate.create(dose=DOSE), scratch / ROUTINE, scratch / LOW, progress)
         _apply(Denoise.create("f2n", device=device), scratch / LOW, scratch / DENOISED, progress)
         evaluation = evaluate(
             scratch / DENOISED,
             input=scratch / LOW,
             reference=scratch / ROUTINE,
-            metrics=_METRICS,
-            probe="f2n",
+            metrics=f"{_METRICS},tssim" if perfusion else _METRICS,
+            tac=regions,
+            probe=not perfusion,
+            lesion=() if perfusion else ("liver", "stone"),
             device=device,
             report=scratch / REPORT,
             progress=progress,
@@ -55,11 +63,42 @@ def run_demo(folder: Path, *, device: str = "auto", progress: Progress = silent)
     return evaluation
 
 
-def _write_routine_scan(folder: Path) -> None:
+def _write_body(folder: Path) -> list[str]:
+    """It has no regions for time curves."""
     phantom = body_phantom(slices=_SLICES)
-    grid: dict[str, Any] = {"spacing_mm": phantom.spacing_mm, "slice_step_mm": phantom.slice_spacing_mm}
-    hu = transform_array(Simulate.create(noise_hu=_ROUTINE_NOISE_HU), phantom.hu, **grid)
-    write_synthetic_series(folder, hu, description="Body phantom", attributes={"PatientName": "ldctkit^Demo"}, **grid)
+    _write_routine_scan(folder, phantom.hu, "Body phantom", phantom.spacing_mm, phantom.slice_spacing_mm)
+    return []
+
+
+def _write_heart(folder: Path) -> list[str]:
+    """Returns the largest circle within each part whose time curve matters."""
+    from scipy.ndimage import distance_transform_edt
+
+    phantom, regions = perfusion_phantom((384, 384), _FRAMES), []
+    _write_routine_scan(
+        folder, phantom.hu[:, None], "Perfusion phantom", phantom.spacing_mm, 5.0, phantom.times_s.tolist()
+    )
+    for name in _PERFUSION_REGIONS:
+        depths_px = distance_transform_edt(phantom.masks[name])
+        y, x = np.unravel_index(depths_px.argmax(), depths_px.shape)
+        regions.append(f"{x},{y},{int(depths_px.max()) - 1}")
+    return regions
+
+
+def _write_routine_scan(
+    folder: Path,
+    clean_hu: FloatArray,
+    description: str,
+    spacing_mm: tuple[float, float],
+    slice_step_mm: float,
+    times_s: Sequence[float] | None = None,
+) -> None:
+    grid: dict[str, Any] = {"spacing_mm": spacing_mm, "slice_step_mm": slice_step_mm}
+    hu, named = (
+        transform_array(Simulate.create(noise_hu=_ROUTINE_NOISE_HU), clean_hu, **grid),
+        {"PatientName": "ldctkit^Demo"},
+    )
+    write_synthetic_series(folder, hu, description=description, attributes=named, times_s=times_s, **grid)
 
 
 def _apply(transform: Transform, source: Path, out: Path, progress: Progress) -> None:

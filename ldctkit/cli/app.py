@@ -14,6 +14,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from ldctkit.cli.arguments import refuse_repeats, with_optional_values
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.version import __version__
 
@@ -51,12 +52,14 @@ def main() -> NoReturn:
 def run(arguments: Sequence[str]) -> int:
     """Run a command line in this process, and return its exit code."""
     try:
-        return _app(arguments)(list(arguments) or ["--help"], prog_name="ldctkit", standalone_mode=False) or 0
+        command, arguments = typer.main.get_command(_app(arguments)), with_optional_values(arguments)
+        refuse_repeats(command, arguments)
+        return command(arguments or ["--help"], prog_name="ldctkit", standalone_mode=False) or 0
     except KeyboardInterrupt:
         return 130
     except typer.TyperException as error:
-        command = f"ldctkit {arguments[0]}" if arguments[0] in COMMANDS else "ldctkit"
-        return _fail(f"{error.format_message()} See `{command} --help`.", error.exit_code)
+        name = f"ldctkit {arguments[0]}" if arguments[0] in COMMANDS else "ldctkit"
+        return _fail(f"{error.format_message()} See `{name} --help`.", error.exit_code)
     except LdctkitError as error:
         return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except OSError as error:

@@ -11,6 +11,9 @@ from ldctkit.cli.console import plain, show
 
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the files go.")] = Path("demo"),
+    perfusion: Annotated[
+        bool, typer.Option("--perfusion", help="Show a heart over time instead, in DIR/perfusion.")
+    ] = False,
     device: Device = "auto",
     quiet: Quiet = False,
 ) -> None:
@@ -19,10 +22,12 @@ def demo(
     from ldctkit.cli.evaluate import show_findings
     from ldctkit.cli.progress import ProgressDisplay
 
+    if perfusion:
+        folder /= run.PERFUSION
     with ProgressDisplay(quiet) as progress:
-        evaluation = run.run_demo(folder, device=device, progress=progress)
+        evaluation = run.run_demo(folder, perfusion=perfusion, device=device, progress=progress)
     outputs = {
-        run.ROUTINE: "a body phantom at routine dose, as DICOM",
+        run.ROUTINE: f"a {'perfusion' if perfusion else 'body'} phantom at routine dose, as DICOM",
         run.LOW: f"the same after `ldctkit simulate --dose {run.DOSE}`",
         run.DENOISED: "that after `ldctkit denoise --method f2n`",
         run.PICTURE: "one slice of each",

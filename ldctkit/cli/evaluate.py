@@ -9,14 +9,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ldctkit.cli.common import Json, Quiet
-from ldctkit.cli.console import plain, show, show_json
+from ldctkit.cli.console import console, plain, show, show_json, spell_flags
 from ldctkit.cli.options import with_options
 from ldctkit.evaluation.options import EvaluateOptions
 
 if TYPE_CHECKING:
     from ldctkit.evaluation import results
 
-_STATUS_STYLES = {"pass": "green", "warning": "bold red", "info": "cyan"}
+_STATUS_STYLES = {"pass": "green", "warning": "bold red", "info": "cyan", "untested": "yellow"}
 
 
 @with_options("options", EvaluateOptions)
@@ -39,8 +39,12 @@ def evaluate(
 
     with ProgressDisplay(quiet) as progress:
         evaluation = call.evaluate(*tests, reference=reference, input=input, progress=progress, **options)
+    files = {"report": evaluation.options.report, "CSV file": evaluation.options.csv}
+    written = [f"The {name} is at {plain(path)}" for name, path in files.items() if path]
     if json:
         show_json(outputs.as_json(evaluation))
+        for line in () if quiet else written:
+            console(stderr=True).print(line, soft_wrap=True)
         return
     show(Text(evaluation.scope, "bold"))
     for result in evaluation.results:
@@ -49,17 +53,19 @@ def evaluate(
     if len(evaluation.results) > 1:
         show_tables(tables.headline_table(evaluation))
     show_tables(*tables.score_tables(evaluation), *(table for result in evaluation.results for table in result.tables))
+    show("", *(f"Note: {spell_flags(note)}" for note in evaluation.notes))
     show_findings(evaluation)
-    show("", *(f"Note: {note}" for note in evaluation.notes))
+    if written:
+        show("", *written)
 
 
 def show_findings(evaluation: "results.Evaluation") -> None:
     for label, findings in evaluation.findings.items():
-        if findings:
-            show("", Text(label, "bold"))
+        show("", Text(label, "bold"))
         for finding in findings:
-            status = f"  {finding.status:8}", _STATUS_STYLES[finding.status]
-            show(Text.assemble(status, f"{finding.headline}. {finding.detail}"))
+            status = f"  {finding.status:9}", _STATUS_STYLES[finding.status]
+            show(Text.assemble(status, f"{finding.headline}. {spell_flags(finding.detail)}"))
+    show("", Text("Summary", "bold"), *(f"  {sentence}" for sentence in evaluation.verdict))
 
 
 def show_tables(*tables: "results.Table") -> None:

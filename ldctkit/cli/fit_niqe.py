@@ -1,18 +1,23 @@
 """ldctkit fit-niqe"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ldctkit.cli.common import Json, Quiet
 from ldctkit.cli.console import plain, show, show_json
+from ldctkit.cli.options import with_options
+from ldctkit.io.options import ReadOptions
 
 
+@with_options("reading", ReadOptions)
 def fit_niqe(
+    *,
     routine: Annotated[Path, typer.Argument(metavar="ROUTINE", help="A folder tree of routine-dose CT.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model, for `ldctkit evaluate --niqe-model`.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing FILE.")] = False,
+    reading: dict[str, Any],
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -23,7 +28,7 @@ def fit_niqe(
 
     check_outputs(out, overwrite=overwrite)
     with ProgressDisplay(quiet) as progress:
-        model = fit_niqe_model(routine, out, progress=progress)
+        model = fit_niqe_model(routine, out, reading=ReadOptions(**reading), progress=progress)
     if json:
         show_json({"model": out, "patches": model.patches})
     else:

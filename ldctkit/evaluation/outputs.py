@@ -5,7 +5,7 @@ import io
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -82,9 +82,14 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "series": [entry for entry in entries if entry["role"] == "test"],
         "baselines": [entry for entry in entries if entry["role"] != "test"],
         "summary": {label: _metrics(evaluation, scores) for label, scores in evaluation.scores.items()},
+        "verdict": evaluation.verdict,
         "comparisons": evaluation.comparisons,
         "findings": evaluation.findings,
-        "probes": [{"number": r.case.number, **probe.as_json()} for r in evaluation.results for probe in r.probes],
+        "probes": [
+            {"number": result.case.number, "label": label, **probe.as_json()}
+            for result in evaluation.results
+            for label, probe in result.probes.items()
+        ],
         "notes": evaluation.notes,
     }
     return _plain(document)
@@ -98,9 +103,10 @@ def _entry(evaluation: Evaluation, result: CaseResult, scan: Scan) -> dict[str, 
         "number": result.case.number,
         "series_uid": scan.series and scan.series.uid,
         "description": result.case.description,
+        "protocol": scan.series and scan.series.protocol,
         "slices": len(scan.stack),
         "metrics": _metrics(evaluation, result.scores[scan.label]),
-        "missing": result.missing,
+        "missing": {name: reason for name, reason in result.missing.items() if reason},
         **result.details.get(scan.label, {}),
     }
 
@@ -108,7 +114,8 @@ def _entry(evaluation: Evaluation, result: CaseResult, scan: Scan) -> dict[str, 
 def _metrics(evaluation: Evaluation, scores: dict[str, Summary]) -> dict[str, Any]:
     figures = [figure for figure in evaluation.figures.values() if figure.key in scores]
     return {
-        figure.key: {**asdict(scores[figure.key]), "unit": figure.unit, "basis": figure.basis} for figure in figures
+        figure.key: {**asdict(scores[figure.key]), "unit": figure.unit, "better": figure.better, "basis": figure.basis}
+        for figure in figures
     }
 
 
@@ -120,7 +127,7 @@ def _range_and_region(evaluation: Evaluation) -> Row:
 def _plain(value: Any) -> Any:
     """JSON has neither NaN nor infinity: they become null and "inf"."""
     if is_dataclass(value):
-        value = vars(value)
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

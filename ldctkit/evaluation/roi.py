@@ -1,6 +1,7 @@
 """Round regions of interest, as a user gives them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from ldctkit.core.errors import UsageError
 from ldctkit.core.geometry import Geometry
 from ldctkit.core.stack import BoolArray
+from ldctkit.evaluation.cases import Case
 
 _NUMBER = r"\s*([0-9]{1,6}(?:\.[0-9]*)?)\s*"
 _SYNTAX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER}(?:@\s*([0-9]{{1,6}})(?:-([0-9]{{1,6}}))?\s*)?")
@@ -25,14 +27,18 @@ class Roi:
     """The first and last, from 1 at the lowest position; None for all."""
 
     @classmethod
-    def parse(cls, text: str) -> "Roi":
+    def parse(cls, text: str, cases: Sequence[Case] = ()) -> "Roi":
+        """Refuses a region that does not lie within each of the cases."""
         match = _SYNTAX.fullmatch(text)
         if not match:
             raise UsageError(f"a region is X,Y,RADIUS in pixels, with @SLICE or @FIRST-LAST if wanted; not {text!r}")
         x, y, radius, first, last = match.groups()
         if float(radius) < _MIN_RADIUS_PX:
             raise UsageError(f"the radius of region {text} must be at least {_MIN_RADIUS_PX} pixels")
-        return cls(float(x), float(y), float(radius), (int(first), int(last or first)) if first else None)
+        roi = cls(float(x), float(y), float(radius), (int(first), int(last or first)) if first else None)
+        for case in cases:
+            roi.check(case.geometry)
+        return roi
 
     def __str__(self) -> str:
         slices = "@" + "-".join(map(str, dict.fromkeys(self.slices))) if self.slices else ""

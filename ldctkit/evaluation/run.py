@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,43 +12,48 @@ from ldctkit.core.progress import Progress, silent
 from ldctkit.core.threads import usable_cores
 from ldctkit.evaluation import measures
 from ldctkit.evaluation.cases import Case
+from ldctkit.evaluation.correspondence import checked
 from ldctkit.evaluation.metric import Metric, SliceImages, SliceScores
 from ldctkit.evaluation.options import EvaluateOptions
-from ldctkit.evaluation.results import CaseResult, Comparison, Evaluation, Figure, Measurement, Scores
-from ldctkit.io.whole_files import held
+from ldctkit.evaluation.results import CaseResult, Comparison, Evaluation, Figure, Finding, Measurement, Scores
+from ldctkit.evaluation.verdict import rank_tests, sum_up
 from ldctkit.metrics.statistics import paired_t_test, summarise
 
 _MAX_THREADS = 8
 _SLICES_AT_ONCE = 8
+_NOT_REGISTERED = (
+    "the reference is a rescan, whose slices are offset or show the patient in another pose, and nothing is registered"
+)
 
 
 def evaluate_cases(
     cases: Sequence[Case], options: EvaluateOptions, notes: Sequence[str] = (), progress: Progress = silent
 ) -> Evaluation:
     """Raises if a metric that was asked for cannot be measured in any case."""
+    cases, notes = _checked(cases, options, notes)
     metrics, named = _choose_metrics(options, cases), options.metric_names
     regions = {name: roi for metric in metrics for name, roi in metric.regions.items()}
-    for case in cases:
-        for roi in regions.values():
-            roi.check(case.geometry)
     wanted = {m: [f for f in m.figures if f.metric in named or m.has_own_option or not named] for m in metrics}
     results = []
     for case in cases:
-        with held(file for scan in case.scans if scan.series for file in scan.series.files):
+        with case.held():
             results.append(_measure(case, wanted, _naming(case, len(cases), progress)))
     overall = Measurement(scores=_means_over_series(results), notes=list(notes))
     for metric in metrics:
         overall.add(metric.score_all(results))
         for name in {figure.metric for figure in wanted[metric]}:
-            if (named or metric.has_own_option) and all(name in result.missing for result in results):
+            if (name in named or metric.is_required()) and all(name in result.missing for result in results):
                 raise LdctkitError(f"{name} was asked for and cannot be measured: {results[0].missing[name]}")
-    figures = {f.key: f for own in wanted.values() for f in own if any(f.key in s for s in overall.scores.values())}
+    figures = {
+        f.key: f
+        for own in wanted.values()
+        for f in own
+        if f.is_shown and any(f.key in s for s in overall.scores.values())
+    }
     scores = {label: {key: own[key] for key in figures if key in own} for label, own in overall.scores.items()}
 
-    findings = {}
-    for label in dict.fromkeys([*(scan.label for case in cases for scan in case.tests), *options.probe]):
-        own = [result for result in results if label in result.scores]
-        findings[label] = [f for m in metrics for f in m.judge(label, results if m.names == ("probe",) else own)]
+    tests = list(dict.fromkeys(scan.label for case in cases for scan in case.tests))
+    findings = {label: _judge(label, metrics, [r for r in results if label in r.scores]) for label in tests}
     conventions = {
         "Window": f"{options.scoring_window}; images are clipped to it",
         "Region": "the patient only" if options.body else "the whole image, with padding as air",
@@ -57,7 +63,31 @@ def evaluate_cases(
     }
     notes = tuple(dict.fromkeys([*overall.notes, *_notes(results, scores)]))
     comparisons = _compare(results, list(scores), [figure.key for figure in figures.values() if figure.compared])
-    return Evaluation(options, figures, tuple(results), scores, comparisons, findings, regions, conventions, notes)
+    verdict = rank_tests(tests, figures, scores, comparisons) if len(cases[0].tests) > 1 else []
+    findings |= overall.findings
+    verdict += [*overall.verdicts, *(sum_up(label, own) for label, own in findings.items())]
+    return Evaluation(
+        options, figures, tuple(results), scores, comparisons, tuple(verdict), findings, regions, conventions, notes
+    )
+
+
+def _checked(cases: Sequence[Case], options: EvaluateOptions, notes: Sequence[str]) -> tuple[list[Case], list[str]]:
+    """All cases are checked before any is measured, so that a refusal comes early."""
+    sound, notes = [], list(notes)
+    for given in cases:
+        case, remarks = checked(replace(given, shows_free_text=options.descriptions))
+        sound.append(case)
+        notes += remarks
+        notes += [f"In {scan.label}, {note}." for scan in case.scans if scan.series for note in scan.series.notes]
+    return sound, notes
+
+
+def _judge(label: str, metrics: Sequence[Metric], results: Sequence[CaseResult]) -> list[Finding]:
+    """Warnings come first."""
+    findings = [finding for metric in metrics for finding in metric.judge(label, results)]
+    if not any(finding.check == "lesions" for finding in findings):
+        findings.append(measures.lesions.not_tested("No lesions were inserted; `probe` does that."))
+    return sorted(findings, key=lambda finding: ("warning", "untested", "pass", "info").index(finding.status))
 
 
 def _choose_metrics(options: EvaluateOptions, cases: Sequence[Case]) -> list[Metric]:
@@ -76,11 +106,17 @@ def _measure(case: Case, wanted: dict[Metric, list[Figure]], progress: Progress)
     labels = [scan.label for scan in case.scans]
     result = CaseResult(case, columns={label: {} for label in labels}, scores={label: {} for label in labels})
     for metric in wanted:
+        if metric.needs_registration(case):
+            result.missing.update({figure.metric: _NOT_REGISTERED for figure in wanted[metric]})
+    wanted = {metric: figures for metric, figures in wanted.items() if not metric.needs_registration(case)}
+    for metric in wanted:
         result.add(metric.score_case(case, progress))
     _score_slices(result, wanted, progress)
-    for label, columns in result.columns.items():
-        result.scores[label] |= {key: summary for key, values in columns.items() if (summary := summarise(values))}
     for metric, figures in wanted.items():
+        for label, columns in result.columns.items():
+            for key in (figure.key for figure in figures if figure.key in columns):
+                if summary := metric.summarise(result, label, key):
+                    result.scores[label][key] = summary
         measured = {figure.metric for figure in figures if any(figure.key in own for own in result.scores.values())}
         for name in (figure.metric for figure in figures if figure.metric not in measured):
             result.missing.setdefault(name, metric.why_missing)
@@ -101,7 +137,9 @@ def _score_slices(result: CaseResult, wanted: dict[Metric, list[Figure]], progre
             indices = range(start, min(start + _SLICES_AT_ONCE, count))
             reading = {scan: pool.submit(scan.stack.read, indices) for scan in case.scans}
             slices = [
-                SliceImages(case, {scan: chunk.result().hu[place] for scan, chunk in reading.items()}, padding)
+                SliceImages(
+                    case, start + place, {scan: chunk.result().hu[place] for scan, chunk in reading.items()}, padding
+                )
                 for place, padding in enumerate(reading[case.noisiest].result().padding)
             ]
             for index, by_metric in zip(indices, pool.map(score, slices), strict=True):
@@ -144,7 +182,7 @@ def _notes(results: Sequence[CaseResult], scores: Scores) -> list[str]:
             "The unit is the slice. Adjacent slices are not independent, so intervals are too narrow and p too small; "
             "with several series, the unit is the series."
         )
-    for reason in dict.fromkeys(reason for result in results for reason in result.missing.values()):
+    for reason in dict.fromkeys(reason for result in results for reason in result.missing.values() if reason):
         names = dict.fromkeys(name for result in results for name, own in result.missing.items() if own == reason)
         series = [str(result.case.number) for result in results if reason in result.missing.values()]
         where = "" if len(series) == len(results) else f" in series {', '.join(series)}"

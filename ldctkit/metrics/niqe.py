@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +25,7 @@ _TISSUE_SHARE = 0.75
 _MIN_PATCHES_TO_SCORE = 4
 _MIN_PATCHES_TO_FIT = 5 * FEATURES
 _HALVING_TAPS = np.array([-3, -9, 29, 111, 111, 29, -9, -3]) / 256  # the bicubic kernel, stretched by two
+_ROUNDING = 1e-4  # a flat region gets an exact zero, where arithmetic would leave it a random sign
 _NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
@@ -59,14 +61,12 @@ class NiqeModel:
 
 def patch_features(hu: FloatArray) -> Doubles:
     """(patches of tissue, 36), from the slice in the soft-tissue window as grey levels 0..255."""
-    from scipy.ndimage import correlate1d
-
     grey = 255 * SOFT_TISSUE.scale(hu[: hu.shape[0] // PATCH * PATCH, : hu.shape[1] // PATCH * PATCH])
     tissue = _patches((grey > 0) & (grey < 255), PATCH).mean(axis=(1, 2)) >= _TISSUE_SHARE
     if not tissue.any():
         return np.empty((0, FEATURES))
-    half = correlate1d(correlate1d(grey, _HALVING_TAPS, axis=0)[1::2], _HALVING_TAPS, axis=1)[:, 1::2]
-    scales = (_patches(_normalised(grey), PATCH), _patches(_normalised(half), PATCH // 2))
+    half = cv2.sepFilter2D(grey, -1, _HALVING_TAPS, _HALVING_TAPS, borderType=cv2.BORDER_REFLECT)[1::2, 1::2]
+    scales = (_patches(_normalised(grey), PATCH), _patches(_normalised(np.asarray(half)), PATCH // 2))
     features = np.column_stack([column for patches in scales for column in _scale_features(patches[tissue])])
     return features[np.isfinite(features).all(axis=1)]
 
@@ -77,12 +77,13 @@ def _patches(image: NDArray, size: int) -> NDArray:
 
 def _normalised(grey: FloatArray) -> FloatArray:
     """Each pixel less its local mean, over its local deviation."""
-    from scipy.ndimage import gaussian_filter
-
-    levels = grey.astype(np.float64)
-    mean, square = (gaussian_filter(image, 7 / 6, radius=3, mode="nearest") for image in (levels, levels**2))
-    # Rounding gives a flat region an exact zero, where arithmetic would leave it a random sign.
-    return (np.round(levels - mean, 6) / (np.sqrt(np.abs(square - mean**2)) + 1)).astype(np.float32)
+    levels = grey - np.float32(128)  # keeps the squares small enough for float32
+    mean, square = (
+        cv2.GaussianBlur(each, (7, 7), 7 / 6, borderType=cv2.BORDER_REPLICATE) for each in (levels, levels**2)
+    )
+    offset, variance = levels - mean, square - mean * mean
+    offset[np.abs(offset) < _ROUNDING] = 0
+    return offset / (np.sqrt(np.abs(variance)) + 1)
 
 
 def _scale_features(patches: FloatArray) -> list[Doubles]:
@@ -98,12 +99,12 @@ def _fit_asymmetric_gaussian(patches: FloatArray) -> list[Doubles]:
     values = patches.reshape(len(patches), -1)
     shapes, moment_ratios, scale_factors, mean_factors = _shape_table()
     with np.errstate(invalid="ignore", divide="ignore"):  # a patch without both signs gets NaN, and is dropped
-        left, right = (
-            np.sqrt((side * side).sum(axis=1) / np.count_nonzero(side, axis=1))
-            for side in (np.minimum(values, 0), np.maximum(values, 0))
-        )
-        skew = left / right
-        ratio = np.abs(values).mean(axis=1) ** 2 / (values * values).mean(axis=1)
+        negative, positive = np.minimum(values, 0), np.maximum(values, 0)
+        squares = [np.einsum("ij,ij->i", side, side) for side in (negative, positive)]
+        counts = [chosen.view(np.uint8).sum(axis=1, dtype=np.uint16) for chosen in (values < 0, values > 0)]
+        left, right = np.sqrt(squares[0] / counts[0]), np.sqrt(squares[1] / counts[1])
+        skew, sizes = left / right, np.einsum("ij->i", positive) - np.einsum("ij->i", negative)
+        ratio = sizes**2 / (squares[0] + squares[1]) / values.shape[1]
         ratio = ratio * (skew**3 + 1) * (skew + 1) / (skew**2 + 1) ** 2
     shape, scale, mean = (np.interp(ratio, moment_ratios, column) for column in (shapes, scale_factors, mean_factors))
     return [shape, (right - left) * scale * mean, left * scale, right * scale]

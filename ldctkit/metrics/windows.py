@@ -1,12 +1,13 @@
 """The range of HU that a score looks at. The same error scores 20 dB higher in the full range than in soft tissue."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ldctkit.core.errors import UsageError
 from ldctkit.core.stack import FloatArray
+
+_MAX_HU, _MIN_RANGE_HU = 100_000, 0.1  # beyond these, float32 cannot hold the scaled image
 
 
 @dataclass(frozen=True)
@@ -15,8 +16,11 @@ class Window:
     high_hu: float
 
     def __post_init__(self) -> None:
-        if not (self.low_hu < self.high_hu and math.isfinite(self.range_hu)):
-            raise UsageError(f"`window` takes LOW and HIGH in HU, LOW below HIGH, not {self.low_hu:g} {self.high_hu:g}")
+        if not (-_MAX_HU <= self.low_hu <= self.high_hu - _MIN_RANGE_HU and self.high_hu <= _MAX_HU):
+            raise UsageError(
+                f"`window` takes LOW and HIGH from -{_MAX_HU} to {_MAX_HU} HU, LOW below HIGH by at least "
+                f"{_MIN_RANGE_HU:g}, not {self.low_hu:g} {self.high_hu:g}"
+            )
 
     def __str__(self) -> str:
         return f"{self.low_hu:g}..{self.high_hu:g} HU, range {self.range_hu:g}"

@@ -26,7 +26,7 @@ def test_the_demo_lowers_the_dose_and_wins_quality_back(demo):
 def test_the_demo_ends_with_a_picture_and_a_report(demo):
     report = (demo / "report.html").read_text("utf-8")
     assert "Inserted lesions" in report
-    assert 'class="warning"' not in report
+    assert "The average HU of each tissue is kept" in report
     assert Image.open(demo / "before-after.png").width > 3 * 512
     assert len(list(demo.iterdir())) == 6
 

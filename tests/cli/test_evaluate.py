@@ -80,6 +80,37 @@ def test_csv_and_report_name_no_patient_and_no_path(evaluate, pair, tmp_path):
     assert float(rows[0]["rmse"]) == pytest.approx(4, abs=0.02)
 
 
+@pytest.mark.parametrize("patient", ["Müller^Hans", "ANON^0042"])
+def test_free_text_is_passed_on_only_when_asked_for(evaluate, tmp_path, patient):
+    facts = {"ConvolutionKernel": "B30f", "KVP": 120, "Exposure": 50, "CTDIvol": 3.4}
+    named = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": patient, "ProtocolName": "MULLER", **facts}
+    scan = save(tmp_path / "scan", noisy_body(10)[:1], description="=MULLER <b>", attributes=named)
+    files = "--csv", tmp_path / "s.csv", "--report", tmp_path / "r.html", "--overwrite"
+    printed = evaluate(scan, "--metrics", "noise", *files)
+    assert f"The report is at {tmp_path / 'r.html'}" in printed
+    for text in (printed, *(path.read_text("utf-8") for path in files[1:4:2])):
+        assert "B30f, 1 mm, 120 kVp, 50 mAs, CTDIvol 3.4 mGy" in text
+        assert "MULLER" not in text
+    evaluate(scan, "--metrics", "noise", "--descriptions", *files)
+    assert "'=MULLER <b>" in files[1].read_text("utf-8")
+    assert "=MULLER &lt;b&gt;" in files[3].read_text("utf-8")
+
+
+@pytest.mark.parametrize("option", ["--report", "--csv"])
+def test_a_full_disk_leaves_the_earlier_file_whole_and_names_it(evaluate, pair, tmp_path, option):
+    resource = pytest.importorskip("resource")
+    (tmp_path / "earlier").write_text("mine")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    arguments = *pair, "--metrics", "psnr", option, tmp_path / "earlier", "--overwrite"
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        message = evaluate(*arguments, code=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"cannot write {tmp_path / 'earlier'}" in message
+    assert snapshot(tmp_path) == {"earlier": b"mine"}
+
+
 def test_outputs_replace_nothing_unasked_and_never_a_scan(evaluate, pair, tmp_path):
     options = *pair, "--metrics", "psnr"
     (tmp_path / "s.csv").write_text("mine")
@@ -102,6 +133,9 @@ def test_outputs_replace_nothing_unasked_and_never_a_scan(evaluate, pair, tmp_pa
         (("--window", "240", "-160"), "LOW below HIGH"),
         (("--window", "0", "80", "--preset", "brain"), "not both"),
         (("--preset", "bone"), "soft, lung, brain, full"),
+        (("--window", "-1e300", "1e300"), "from -100000 to 100000 HU"),
+        (("--window", "0", "1e-300"), "LOW below HIGH"),
+        (("--seed", "9" * 30), "--seed must be"),
         (("--strength", "0.5"), "--probe"),
         (("--input", "{test}", "--probe", "none"), "no method 'none'"),
         (("--cnr", "1,2", "3,4"), "X,Y,RADIUS"),

@@ -54,7 +54,7 @@ def test_results_are_plain_records_a_table_and_files(versions, tmp_path):
     result = evaluate(versions["low"], label="<b>", metrics="noise", cnr=((65, 112, 4), "80,95,8"), **files)
     (row,) = result.records()
     assert row == {"series": 1, "label": "<b>", "role": "test", "noise_hu": row["noise_hu"], "cnr": row["cnr"]}
-    assert np.mean([each["noise_hu"] for each in result.slice_records()]) == pytest.approx(row["noise_hu"])
+    assert np.median([each["noise_hu"] for each in result.slice_records()]) == pytest.approx(row["noise_hu"])
     assert "<td>&lt;b&gt;</td>" in result._repr_html_()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["r.html", "s.csv"]
 
@@ -81,6 +81,6 @@ def test_eight_volumes_and_a_reference_are_each_decoded_once(tmp_path, monkeypat
     def counting(file, decode):
         return remembered(file, lambda: (decoded.append(file), decode())[1])
 
-    monkeypatch.setattr("ldctkit.io.volumes.series.remembered", counting)
+    monkeypatch.setattr("ldctkit.io.volumes.file.remembered", counting)
     evaluate(*paths[1:], reference=paths[0], metrics="psnr,noise,nps")
     assert len(decoded) == 9

@@ -65,7 +65,7 @@ def test_a_task_without_its_tissue_is_untested_and_a_lone_slice_has_no_neighbour
 def test_erased_lesions_draw_a_warning(scans, monkeypatch):
     monkeypatch.setattr(Denoise, "create", lambda *_, **__: Blur(1.5))
     result = evaluate(scans / "blur", input=scans / "low", metrics="noise", probe="toy")
-    (finding,) = result.findings["toy"]
+    (finding,) = result.findings["toy (probe only)"]
     assert finding.status == "warning"
     assert "2 mm" in finding.detail
 

@@ -5,7 +5,7 @@ import pydicom
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from ldctkit import evaluate
+from ldctkit import LdctkitError, evaluate
 from tests.support.scans import save
 
 CASES = ("L096-D45-3mm", "L143-B30-3mm", "L143-D45-3mm", "L506-B30-1mm")
@@ -49,6 +49,26 @@ def test_a_blur_and_a_shift_are_exposed_and_true_full_dose_is_not(shared_data, t
     assert faults["shift"] == {"bias"}
     assert "anatomy" not in faults["full"]
     assert abs(result.scores["full"]["bias_soft_tissue_hu"].mean) < 2
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("role", ["input", "reference"])
+def test_a_true_full_dose_judged_against_its_quarter_dose_raises_no_alarm(shared_data, case, role):
+    low, full = (shared_data / "pairs" / case / side for side in ("low", "full"))
+    result = evaluate(full, **{role: low}, metrics="noise,bias,specks,anatomy,calcium")
+    assert [finding for finding in result.findings["test"] if finding.status == "warning"] == []
+
+
+def test_real_scans_that_do_not_belong_together_are_refused(shared_data):
+    low, full = (read(shared_data / "pairs/L096-D45-3mm" / side)[:3] for side in ("low", "full"))
+    other, test = read(shared_data / "pairs/L143-B30-3mm/full")[:3], gaussian_filter(low, (0, 1, 1))
+    for scans, cause in [
+        ({"input": low, "reference": other}, "another patient"),
+        ({"input": full, "reference": low}, "swapped"),
+        ({"input": other}, "different anatomy"),
+    ]:
+        with pytest.raises(LdctkitError, match=cause):
+            evaluate(test, **scans, metrics="noise")
 
 
 def test_the_spectrum_of_water_adds_up_to_its_variance(shared_data):

@@ -60,7 +60,6 @@ def test_a_dynamic_series_gets_its_curve_and_tssim(tmp_path, timed):
         ({"tac": "100,100,10@5"}, UsageError, "at most 4"),
         ({"cnr": ("99,99,9@1", "50,99,9@2")}, UsageError, "share no slice"),
         ({"cnr": ("99,99,9", "99,99,5")}, UsageError, "within the target"),
-        ({"mtf_edge": "9,9,9", "mtf_wire": "9,9,9"}, UsageError, "not both"),
         ({"tac": "100,100,10"}, LdctkitError, "only one time point"),
         ({"mtf_wire": "80,95,8"}, LdctkitError, "no clear edge or wire"),
     ],

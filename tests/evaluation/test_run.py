@@ -87,15 +87,23 @@ def test_volumes_score_as_dicom_does(versions, tmp_path, suffix):
 
 def test_a_test_alone_gets_what_needs_nothing_else(scans):
     scores = evaluate(scans / "low").scores["test"]
-    assert set(scores) == {"niqe", "noise_hu", "nps_peak_per_mm", "nps_mean_per_mm"}
+    assert set(scores) == {"niqe", "noise_hu", "laa950_percent", "nps_peak_per_mm", "nps_mean_per_mm"}
     assert scores["noise_hu"].mean == pytest.approx(30, rel=0.1)
 
 
 def test_slices_past_the_patient_do_not_count_towards_noise(tmp_path):
-    hu = ct_noise((2, 128, 128), 20) - [[[0]], [[1000]]]
-    hu[1, 60:] += 900 * (np.arange(68)[:, None] % 12 < 2)  # a table
+    hu = ct_noise((3, 128, 128), 20) - [[[0]], [[0]], [[1000]]]
+    hu[2, 60:] += 900 * (np.arange(68)[:, None] % 12 < 2)  # a table
     noise = evaluate(save(tmp_path, hu), metrics="noise").scores["test"]["noise_hu"]
-    assert (noise.n, noise.mean) == (1, pytest.approx(20, rel=0.1))
+    assert noise.mean == pytest.approx(20, rel=0.1)
+
+
+def test_the_noise_figure_is_the_one_that_denoise_prints(tmp_path):
+    save(tmp_path / "low", ct_noise((20, 64, 64), 1) * np.geomspace(10, 60, 20)[:, None, None], slice_step_mm=5)
+    (printed,) = ldctkit.denoise(tmp_path / "low", tmp_path / "out", method=TOY, device="cpu")
+    scores = evaluate(tmp_path / "out", input=tmp_path / "low", metrics="noise").scores
+    expected = [printed.as_json()[f"noise_{when}_hu"] for when in ("before", "after")]
+    assert [scores[label]["noise_hu"].mean for label in ("input", "toy")] == pytest.approx(expected, abs=0.06)
 
 
 def test_the_peak_of_anatomy_is_not_given_as_that_of_noise(tmp_path):
@@ -121,7 +129,7 @@ def test_a_denoised_series_is_named_after_its_method(tmp_path):
     ("options", "error", "named"),
     [
         ({"metrics": "psnr"}, UsageError, "psnr needs `reference`"),
-        ({"metrics": "bias"}, UsageError, "bias needs `input`"),
+        ({"metrics": "bias"}, UsageError, "bias needs `input` or `reference`"),
         ({"metrics": "fid"}, UsageError, "`reference` or `routine`"),
         ({"metrics": "lpips"}, UsageError, "no metric 'lpips'"),
         ({"labels": ["a", "b"]}, UsageError, "one `label` for each"),

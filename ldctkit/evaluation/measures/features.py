@@ -1,11 +1,12 @@
 """FID and KID of each scan, against its reference or against a folder of routine-dose scans."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ldctkit.core.progress import Progress
-from ldctkit.core.stack import AIR_HU, FloatArray, Stack
+from ldctkit.core.stack import AIR_HU, FloatArray, Stack, spread_over
 from ldctkit.evaluation.cases import Case, read_stacks
 from ldctkit.evaluation.inception import Inception, WeightsUnavailableError
 from ldctkit.evaluation.metric import Metric
@@ -17,6 +18,8 @@ from ldctkit.physics.body import body_mask
 
 MAX_SLICES = 4096
 """Of a set; a larger one is thinned evenly, which bounds time and memory."""
+DEFAULT_SLICES = 16
+"""Of each series, unless the user asked for these metrics: the network takes a tenth of a second a slice on a CPU."""
 _FEATURES = 2048
 _BATCH = 4
 
@@ -28,8 +31,12 @@ class FeatureDistances(Metric):
     why_missing = "it needs at least two slices"
 
     def __init__(self, options: EvaluateOptions, cases: Sequence[Case]) -> None:
-        self.options, self._stride = options, _stride([case.noisiest.stack for case in cases])
-        self._routine = read_stacks(options.routine) if options.routine else []
+        self.options, stacks = options, [case.noisiest.stack for case in cases]
+        is_named = bool(set(self.names) & set(options.metric_names))
+        self._max_slices = MAX_SLICES if is_named or options.routine or options.inception_weights else DEFAULT_SLICES
+        self._is_sampled = self._max_slices == DEFAULT_SLICES < max(map(len, stacks))
+        self._pool_stride = math.ceil(sum(min(len(stack), self._max_slices) for stack in stacks) / MAX_SLICES)
+        self._routine = read_stacks(options.routine, options) if options.routine else []
         self._routine_features: FloatArray | None = None
         self._pools: dict[str, list[tuple[FloatArray, FloatArray]]] = {}
         self._inception, name = None, ""
@@ -40,7 +47,7 @@ class FeatureDistances(Metric):
                 "FID and KID": f"{name}; against the {'routine scans' if self._routine else 'reference'}"
             }
         except WeightsUnavailableError as error:
-            if set(self.names) & set(options.metric_names):
+            if is_named:
                 raise
             self.why_missing = str(error)
         basis = f"{options.basis}; {name}"
@@ -60,7 +67,7 @@ class FeatureDistances(Metric):
             self._routine_features = self._features(self._routine, progress)
         features = {scan.label: self._features([scan.stack], progress) for scan in case.scans}
         truth = features.pop("reference") if self._routine_features is None else self._routine_features
-        thin = slice(None, None, self._stride // _stride([case.noisiest.stack]))
+        thin = slice(None, None, self._pool_stride)
         for label, own in features.items():
             self._pools.setdefault(label, []).append((own[thin].copy(), truth if self._routine else truth[thin].copy()))
         return Measurement(scores={label: _distances(own, truth) for label, own in features.items()})
@@ -70,6 +77,8 @@ class FeatureDistances(Metric):
         for label, pairs in self._pools.items():
             own, truths = zip(*pairs, strict=True)
             scores[label] = _distances(np.concatenate(own), truths[0] if self._routine else np.concatenate(truths))
+        if scores and self._is_sampled:
+            notes.append(f"FID and KID took {DEFAULT_SLICES} slices of each series; name them in `metrics` to use all.")
         if any(own and own["fid"].n <= _FEATURES for own in scores.values()):
             notes.append(
                 f"With no more slices than the {_FEATURES} features, FID's covariance is singular and FID is biased: "
@@ -81,12 +90,10 @@ class FeatureDistances(Metric):
 
     def _features(self, stacks: Sequence[Stack], progress: Progress) -> FloatArray:
         assert self._inception
-        stride = _stride(stacks)
-        batches = [
-            (stack, range(start, len(stack), stride)[:_BATCH])
-            for stack in stacks
-            for start in range(0, len(stack), stride * _BATCH)
-        ]
+        share, batches = min(1.0, self._max_slices / sum(map(len, stacks))), []
+        for stack in stacks:
+            indices = spread_over(len(stack), max(1, round(share * len(stack))))
+            batches += [(stack, indices[start : start + _BATCH]) for start in range(0, len(indices), _BATCH)]
         features = []
         for done, (stack, indices) in enumerate(batches, start=1):
             chunk = stack.read(indices)
@@ -100,7 +107,3 @@ def _distances(own: FloatArray, truth: FloatArray) -> dict[str, Summary]:
     if min(len(own), len(truth)) < 2:
         return {}
     return {"fid": Summary(frechet_distance(own, truth), len(own)), "kid": kernel_distance(own, truth)}
-
-
-def _stride(stacks: Sequence[Stack]) -> int:
-    return -(-sum(map(len, stacks)) // MAX_SLICES)

@@ -9,12 +9,13 @@ import numpy as np
 from ldctkit.core.geometry import GAP
 from ldctkit.core.progress import Progress
 from ldctkit.evaluation.cases import Case
-from ldctkit.evaluation.metric import Metric, SliceImages, SliceScores, before_and_after
+from ldctkit.evaluation.metric import Metric, SliceImages, SliceScores, mean_pair, name_places, worst_places
 from ldctkit.evaluation.options import EvaluateOptions
 from ldctkit.evaluation.results import CaseResult, Figure, Finding, Measurement
 from ldctkit.metrics.fidelity import mse, psnr_from_mse, ssim
 from ldctkit.physics.body import body_mask
 
+_MAX_LOSS_DB = 1.0  # of one slice
 _SSIM = "on the window mapped to 0..1, as scikit-image's defaults: uniform 7 x 7, K1 0.01, K2 0.03, sample covariance"
 
 
@@ -36,9 +37,13 @@ class Fidelity(Metric):
     def lacks(options: EvaluateOptions, cases: Sequence[Case]) -> str | None:
         return None if cases[0].reference else "`reference`"
 
+    def needs_registration(self, case: Case) -> bool:
+        return not case.is_registered
+
     def score_slice(self, images: SliceImages) -> SliceScores:
         *others, reference = images.case.scans
-        compared = images.hu[reference], self.options.scoring_window, images.body if self.options.body else None
+        region = body_mask(images.hu[reference], images.padding) if self.options.body else None
+        compared = images.hu[reference], self.options.scoring_window, region
         scores = {}
         for scan in others:
             error = mse(images.hu[scan], *compared)
@@ -53,15 +58,20 @@ class Fidelity(Metric):
         return Measurement()
 
     def judge(self, label: str, results: Sequence[CaseResult]) -> Iterator[Finding]:
-        pair = before_and_after("psnr", label, results)
+        pair = mean_pair("psnr", "input", label, results)
         if not pair or pair[0] == pair[1]:
             return
         before, after = map(self.figures[0].show, pair)
-        detail = f"PSNR went from {before} to {after} dB, in the window {self.options.scoring_window}."
-        if pair[1] > pair[0]:
-            yield Finding("psnr", "info", "Closer to the reference", detail)
+        detail = f"PSNR, which rises as the difference from the reference falls, went from {before} to {after} dB."
+        with np.errstate(invalid="ignore"):  # slices of air are infinitely close, before and after
+            places = worst_places(results, lambda r: r.column("input", "psnr") - r.column(label, "psnr") - _MAX_LOSS_DB)
+        if pair[1] < pair[0]:
+            yield Finding("psnr", "warning", "The images are farther from the reference than before", detail, places)
+        elif places:
+            detail += f" But it fell in {name_places(places, results)}."
+            yield Finding("psnr", "warning", "Some slices are farther from the reference than before", detail, places)
         else:
-            yield Finding("psnr", "warning", "Farther from the reference", detail)
+            yield Finding("psnr", "info", "The images are closer to the reference than before", detail)
 
 
 class TemporalSsim(Metric):
@@ -70,7 +80,9 @@ class TemporalSsim(Metric):
 
     def __init__(self, options: EvaluateOptions, cases: Sequence[Case]) -> None:
         self.options, self.conventions = options, {"SSIM": _SSIM}
-        self.figures = (Figure("tssim", "tssim", "tSSIM", "", 4, basis=options.basis, headline=True, plot_levels=()),)
+        self.figures = (
+            Figure("tssim", "tssim", "tSSIM", "", 4, "higher", options.basis, headline=True, plot_levels=()),
+        )
 
     @staticmethod
     def lacks(options: EvaluateOptions, cases: Sequence[Case]) -> str | None:
@@ -81,7 +93,7 @@ class TemporalSsim(Metric):
         values = {scan: np.full(len(scan.stack), np.nan) for scan in case.scans}
         for done, pair in enumerate(pairs, start=1):
             chunks = {scan: scan.stack.read(pair) for scan in case.scans}
-            untouched = chunks[case.reference or case.noisiest]
+            untouched = chunks[case.truth]
             region = body_mask(untouched.hu[1], untouched.padding[1]) if self.options.body else None
             for scan, chunk in chunks.items():
                 values[scan][pair[1]] = ssim(chunk.hu[1], chunk.hu[0], self.options.scoring_window, region)

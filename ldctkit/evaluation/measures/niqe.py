@@ -10,6 +10,7 @@ from ldctkit.evaluation.cases import Case, read_stacks
 from ldctkit.evaluation.metric import Metric, SliceImages, SliceScores
 from ldctkit.evaluation.options import EvaluateOptions
 from ldctkit.evaluation.results import Figure
+from ldctkit.io.options import ReadOptions
 from ldctkit.metrics.niqe import NiqeModel
 from ldctkit.weights.container import FileFormat
 
@@ -32,10 +33,15 @@ class Niqe(Metric):
 
 
 def fit_niqe_model(
-    routine: Path, out: Path, *, credits: tuple[str, ...] = (), progress: Progress = silent
+    routine: Path,
+    out: Path,
+    *,
+    reading: ReadOptions | None = None,
+    credits: tuple[str, ...] = (),
+    progress: Progress = silent,
 ) -> NiqeModel:
     """The file holds a mean, a covariance, counts and the `credits`: nothing that names a patient."""
-    stacks = read_stacks(routine)
+    stacks = read_stacks(routine, reading or ReadOptions())
 
     def slices() -> Iterator[FloatArray]:
         for done, stack in enumerate(stacks, start=1):

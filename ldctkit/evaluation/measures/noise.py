@@ -1,22 +1,21 @@
 """The level and the power spectrum of the noise, measured in the same flat tissue in each scan."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ldctkit.core.progress import Progress
 from ldctkit.evaluation.cases import Case
-from ldctkit.evaluation.metric import Metric, SliceImages, SliceScores, before_and_after
+from ldctkit.evaluation.metric import Metric, SliceImages, SliceScores, in_series, mean_pair, worst_places
+from ldctkit.evaluation.options import EvaluateOptions
 from ldctkit.evaluation.results import FREQUENCY, CaseResult, Figure, Finding, Lines, Measurement, Plot
 from ldctkit.metrics.statistics import Summary
 from ldctkit.metrics.texture import find_flat_patches, noise_power_spectrum
-from ldctkit.physics.noise_estimation import as_blocks, flat_blocks, spread_in
+from ldctkit.physics.noise_figure import FIGURE_SLICES, FlatRegions
 
 NO_DOSE_CLAIM = "Lower noise does not show that dose can be saved: a blur lowers noise too."
-_PIXEL_MM = 0.6  # smaller pixels are thinned out, or a block would be too narrow to hold the noise
-_MIN_SIDE = 64
-_MIN_TISSUE_HU = -600.0  # a slice past the patient has only air and the table
-_TISSUE_SHARE = 0.9
+_MAX_NOISE_RATIO = 1.1
 _SPECTRUM_SLICES = 12
 _MIN_PEAK_PER_MM = 0.1  # no kernel's noise peaks below this, but anatomy does
 
@@ -24,46 +23,71 @@ _MIN_PEAK_PER_MM = 0.1  # no kernel's noise peaks below this, but anatomy does
 class NoiseLevel(Metric):
     names = ("noise",)
     why_missing = "no slice holds flat tissue"
-    figures = (Figure("noise_hu", "noise", "Noise", "HU", 1, headline=True, plot_levels=(0,)),)
+    figures = (Figure("noise_hu", "noise", "Noise", "HU", 1, "lower", headline=True, plot_levels=(0,)),)
+
+    def __init__(self, options: EvaluateOptions, cases: Sequence[Case]) -> None:
+        self.conventions = {
+            "Noise": f"the SD in squares of flat tissue; a series has the median of up to {FIGURE_SLICES} slices"
+        }
 
     def score_slice(self, images: SliceImages) -> SliceScores:
-        geometry = images.case.geometry
-        grid = tuple(
-            slice(None, None, max(1, min(math.ceil(_PIXEL_MM / mm), size // _MIN_SIDE)))
-            for mm, size in zip(geometry.spacing_mm, geometry.shape, strict=True)
-        )
-        noisiest = images.hu[images.case.noisiest][grid]
-        flat = flat_blocks(noisiest, images.padding[grid])
-        tissue = (as_blocks(noisiest)[flat.places] > _MIN_TISSUE_HU).mean(axis=(1, 2)) > _TISSUE_SHARE
-        if not tissue.any():
-            return {}
-        blocks = replace(flat, places=flat.places[tissue], power=flat.power[tissue])
-        return {scan.label: {"noise_hu": spread_in(hu[grid], blocks)} for scan, hu in images.hu.items()}
+        regions = FlatRegions.find(images.hu[images.case.noisiest], images.padding, images.case.geometry.spacing_mm)
+        return {scan.label: {"noise_hu": regions.noise_hu(hu)} for scan, hu in images.hu.items()}
+
+    def summarise(self, result: CaseResult, label: str, key: str) -> Summary | None:
+        """The figure that every other command prints too, with the SD and the range of all slices."""
+        values = result.columns[label][key]
+        if not (summary := super().summarise(result, label, key)):
+            return None
+        sampled = values[result.case.noisiest.stack.sample_indices(FIGURE_SLICES)]
+        return replace(summary, mean=float(np.nanmedian(sampled if np.isfinite(sampled).any() else values)), ci95=None)
 
     def score_all(self, results: Sequence[CaseResult]) -> Measurement:
         return Measurement(notes=[NO_DOSE_CLAIM])
 
     def judge(self, label: str, results: Sequence[CaseResult]) -> Iterator[Finding]:
-        before, after = before_and_after("noise_hu", label, results) or (0, 0)
-        if before:
-            percent = round(100 * (after / before - 1))
-            change = f"{abs(percent)} % {'lower' if percent < 0 else 'higher'}" if percent else "unchanged"
-            detail = f"In flat soft tissue it went from {before:.1f} to {after:.1f} HU."
-            yield Finding("noise", "info", f"Noise is {change}", detail)
+        other = "input" if results[0].case.input else "reference"
+        pairs = [
+            (pair, result) for result in results if (pair := mean_pair("noise_hu", other, label, [result])) and pair[0]
+        ]
+        if not pairs:
+            return
+        (before, after), worst = max(pairs, key=lambda item: item[0][1] / item[0][0])
+        is_fault = after > _MAX_NOISE_RATIO * before
+        if not is_fault:
+            before, after = np.mean([pair for pair, _ in pairs], axis=0).tolist()
+        percent = round(100 * (after / before - 1))
+        change = f"{abs(percent)} % {'lower' if percent < 0 else 'higher'} than" if percent else "the same as"
+        headline, detail = (
+            f"Noise is {change} in the {other}",
+            f"In flat soft tissue it is {after:.1f} HU, against {before:.1f} HU",
+        )
+        if is_fault:
+            places = worst_places([worst], lambda own: own.column(label, "noise_hu") - own.column(other, "noise_hu"))
+            yield Finding("noise", "warning", headline, f"{detail}{in_series(worst, results)}.", places)
+            return
+        if other == "input" and (full := mean_pair("noise_hu", "reference", label, results)):
+            detail += f". The reference has {full[0]:.1f} HU"
+        yield Finding("noise", "info", headline, f"{detail}.")
 
 
 class NoiseTexture(Metric):
     names = ("nps",)
     why_missing = "no flat patch of noisy soft tissue was found"
     figures = (
-        Figure("nps_peak_per_mm", "nps", "NPS peak", "1/mm"),
-        Figure("nps_peak_shift_percent", "nps", "NPS peak shift", "%", 0),
-        Figure("nps_mean_per_mm", "nps", "NPS mean", "1/mm"),
+        Figure("nps_peak_per_mm", "nps", "NPS peak", "1/mm", 2, "unchanged"),
+        Figure("nps_peak_shift_percent", "nps", "NPS peak shift", "%", 0, "near 0"),
+        Figure("nps_mean_per_mm", "nps", "NPS mean", "1/mm", 2, "unchanged"),
     )
 
     def score_case(self, case: Case, progress: Progress) -> Measurement:
         noisy, spacing_mm = case.noisiest.stack.sample(_SPECTRUM_SLICES), case.geometry.spacing_mm
-        patches = find_flat_patches(noisy.hu, case.quietest.stack.read(noisy.indices).hu, noisy.padding, spacing_mm)
+        patches = find_flat_patches(
+            noisy.hu,
+            (case.truth if case.truth.role == "reference" else case.tests[0]).stack.read(noisy.indices).hu,
+            noisy.padding,
+            spacing_mm,
+        )
         found, spectra = Measurement(), {}
         for scan in case.scans if len(patches.corners) else ():
             spectrum = noise_power_spectrum(patches.cut(scan.stack.read(noisy.indices).hu), spacing_mm)
@@ -89,8 +113,9 @@ class NoiseTexture(Metric):
         return found
 
     def judge(self, label: str, results: Sequence[CaseResult]) -> Iterator[Finding]:
-        if pair := before_and_after("nps_peak_per_mm", label, results):
+        other = "input" if results[0].case.input else "reference"
+        if pair := mean_pair("nps_peak_per_mm", other, label, results):
             before, after = pair
-            grain = "coarser" if after < 0.85 * before else "finer" if after > 1.15 * before else "much the same"
-            detail = f"The peak of its spectrum went from {before:.2f} to {after:.2f} per mm."
-            yield Finding("texture", "info", f"The noise's grain is {grain}", detail)
+            grain = "coarser than" if after < 0.85 * before else "finer than" if after > 1.15 * before else "much like"
+            detail = f"Its spectrum peaks at {after:.2f} cycles per mm, against {before:.2f}. Lower looks blotchier."
+            yield Finding("texture", "info", f"The noise's grain is {grain} the {other}'s", detail)

@@ -1,77 +1,114 @@
-"""The slices that the report shows, as PNG images."""
+"""Choose the slices that matter in a series, and draw them for a printed report, which has no viewer."""
 
-import base64
-import io
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image, ImageDraw
 
-from ldctkit.core.stack import FloatArray
+from ldctkit.core.geometry import Geometry
 from ldctkit.evaluation.cases import Case
-from ldctkit.evaluation.results import Evaluation
+from ldctkit.evaluation.results import CaseResult, Evaluation, Map
 from ldctkit.evaluation.roi import Roi
-from ldctkit.metrics.windows import Window
+from ldctkit.web.pictures import Grey, difference_window, grey, png_uri
+from ldctkit.web.scene import Circle, Scene, middle_index, slice_name, suitable_window
 
-_DIFFERENCE_LIMITS_HU = (5, 10, 20, 30, 50, 75, 100, 150, 200, 300, 500, 1000)
+_SLICES_A_WARNING = 3
+_MAX_REGION_SLICES = 8
+_MARK_RADIUS_PX = 9
+_REGION_COLOUR = (255, 210, 74)
 
 
 @dataclass(frozen=True)
-class View:
-    name: str
-    position_mm: float
+class Still:
+    """One slice of every scan, and what each test differs by."""
+
+    caption: str
     images: dict[str, str]
-    differences: dict[str, str]
-    """The first of the viewer's `before` less each of its `after`."""
-    regions: dict[str, Roi]
+    """Data URIs by title."""
 
 
 @dataclass(frozen=True)
-class Viewer:
-    before: list[str]
-    """The labels that can stand left of the slider."""
-    after: list[str]
-    difference_limit_hu: int
-    views: list[View]
+class KeySlices:
+    """Those of one series that a reader must be able to see."""
 
+    result: CaseResult
+    regions: dict[str, Roi]
+    marks: list[Circle]
+    """Around the specks and calcifications that a warning is about."""
+    reasons: dict[int, list[str]]
+    """By index, the most important first: why each is printed."""
+    required: set[int]
+    """These too the viewer must hold."""
+    warned_label: str | None
 
-def build_viewer(case: Case, evaluation: Evaluation, slices: int) -> Viewer:
-    geometry, regions = case.geometry, evaluation.regions
-    before = [scan.label for scan in (case.input, case.reference) if scan]
-    after = [scan.label for scan in case.tests]
-    if not before and len(after) > 1:
-        before = [after.pop(0)]
-    covered = {name: roi.covers(geometry) for name, roi in regions.items()}
-    indices = set(case.noisiest.stack.sample(slices).indices)
-    for cover in covered.values():
-        if not cover[list(indices)].any():
-            indices.add(int(np.flatnonzero(cover)[cover.sum() // 2]))
-    hu = {scan.label: scan.stack.read(sorted(indices)).hu for scan in case.scans}
-    removed = {label: hu[before[0]] - hu[label] for label in after if before}
-    # One scale for all methods, so that their differences can be compared by eye.
-    largest_hu = max((np.quantile(np.abs(change), 0.99) for change in removed.values()), default=0)
-    limit_hu = next((limit for limit in _DIFFERENCE_LIMITS_HU if limit >= largest_hu), _DIFFERENCE_LIMITS_HU[-1])
-    numbers, views = geometry.planes + 1, []
-    for place, index in enumerate(sorted(indices)):
-        info = geometry.slices[index]
-        views.append(
-            View(
-                f"{numbers[index]}" + (f", frame {info.time_index + 1}" if geometry.time_points > 1 else ""),
-                info.position_mm,
-                {label: _png(images[place], evaluation.options.scoring_window) for label, images in hu.items()},
-                {label: _png(change[place], Window(-limit_hu, limit_hu)) for label, change in removed.items()},
-                {name: roi for name, roi in regions.items() if covered[name][index]},
-            )
+    @classmethod
+    def of(cls, result: CaseResult, evaluation: Evaluation) -> "KeySlices":
+        case, regions = result.case, {**evaluation.regions, **result.regions}
+        reasons: dict[int, list[str]] = {}
+        required, warned, marks = set(), [], []
+        for label, findings in evaluation.findings.items():
+            for finding in findings:
+                places = [place for place in finding.slices[:_SLICES_A_WARNING] if place.series == case.number]
+                required |= {place.index for place in places}
+                warned += [label for _ in places]
+                marks += [Circle("", x, y, _MARK_RADIUS_PX, [place.index]) for place in places for x, y in place.points]
+                # A fault of a few slices is printed whole, and a fault of many by its worst.
+                for place in places[: 1 if len(finding.slices) > _SLICES_A_WARNING else None]:
+                    reasons.setdefault(place.index, []).append(f"{finding.headline} ({label})")
+        for name, roi in regions.items():
+            covered = np.flatnonzero(roi.covers(case.geometry)).tolist()
+            shown = next((index for index in reasons if index in covered), covered[len(covered) // 2])
+            reasons.setdefault(shown, []).append(name)
+            if roi.slices and name in evaluation.regions and len(covered) <= _MAX_REGION_SLICES:
+                required.update(covered)
+        reasons = reasons or {middle_index(case.geometry): []}
+        return cls(result, regions, marks, reasons, required | reasons.keys(), warned[0] if warned else None)
+
+    def scene(self) -> Scene:
+        """It opens on the worst slice of the first warning, or else on a region."""
+        case = self.result.case
+        circles = tuple(
+            Circle(name, roi.x_px, roi.y_px, roi.radius_px, np.flatnonzero(roi.covers(case.geometry)).tolist())
+            for name, roi in self.regions.items()
         )
-    return Viewer(before, after, limit_hu, views)
+        other = case.input or case.reference
+        pair = (other.label, self.warned_label or case.tests[0].label) if other else None
+        return Scene(
+            {scan.label: scan.stack for scan in case.scans}, next(iter(self.reasons)), pair, (*circles, *self.marks)
+        )
+
+    def stills(self) -> list[Still]:
+        return [self._still(self.result.case, index, reasons) for index, reasons in self.reasons.items()]
+
+    def _still(self, case: Case, index: int, reasons: list[str]) -> Still:
+        geometry, window = case.geometry, suitable_window(case.truth.stack, index)
+        hu = {scan: scan.stack.read([index]).hu[0] for scan in case.scans}
+        circles = [circle for circle in self.scene().circles if index in (circle.indices or ())]
+        images = {scan.label: png_uri(_circled(grey(image, window), circles), geometry) for scan, image in hu.items()}
+        for test in case.tests if case.has_baseline else ():
+            difference = hu[case.baseline] - hu[test]
+            scale = difference_window(difference, hu[case.baseline])
+            images[f"{case.baseline.label} − {test.label}, ±{scale.high_hu:g} HU"] = png_uri(
+                grey(difference, scale), geometry
+            )
+        name = slice_name(geometry, index)
+        sentences = [f"{name[0].upper()}{name[1:]}, from {window.low_hu:g} to {window.high_hu:g} HU", *reasons]
+        return Still(". ".join(sentences) + ".", images)
 
 
-def data_uri(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+def map_still(found: Map) -> Still:
+    images = {}
+    for label, values in found.arrays.items():
+        pixels = np.rint(255 * values / values.max()).astype(np.uint8)
+        images[label] = png_uri(pixels, Geometry(pixels.shape, (1.0, 1.0), ()))
+    return Still(f"{found.title}. {found.caption}", images)
 
 
-def _png(hu: FloatArray, window: Window) -> str:
-    from PIL import Image
-
-    file = io.BytesIO()
-    Image.fromarray(np.rint(255 * window.scale(hu)).astype(np.uint8)).save(file, "PNG")
-    return data_uri(file.getvalue(), "image/png")
+def _circled(pixels: Grey, circles: list[Circle]) -> Grey:
+    if not circles:
+        return pixels
+    image = Image.fromarray(pixels).convert("RGB")
+    for circle in circles:
+        box = (np.array([[-1], [1]]) * (circle.radius + 1) + (circle.x, circle.y)).ravel().tolist()
+        ImageDraw.Draw(image).ellipse(box, outline=_REGION_COLOUR, width=1 + len(pixels) // 400)
+    return np.asarray(image)

@@ -1,17 +1,19 @@
 """The report's plots, as SVG images. Titles and legends are left to the page, so no user's text is drawn here."""
 
+import base64
 import io
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 
-from ldctkit.evaluation.report.pictures import data_uri
 from ldctkit.evaluation.results import CaseResult, Figure, Lines, Plot
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for all eyes
-_BASELINE_COLOURS = {"input": "#8a94a3", "reference": "#1b2430"}
+_BASELINE_COLOURS = {"input": "#aab3c0", "reference": "#1b2430"}
+_NARROWEST_PT, _WIDEST_PT, _MAX_MARKED_POINTS = 1.1, 4.4, 20
 _STYLE: dict[Any, Any] = {
     "font.size": 10,
     "svg.hashsalt": "ldctkit",
@@ -24,8 +26,24 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#e9edf2",
     "xtick.color": "#525d6b",
     "ytick.color": "#525d6b",
-    "lines.markersize": 3.5,
 }
+
+
+@dataclass(frozen=True)
+class Drawn:
+    plot: Plot
+    image: str
+    legend: dict[str, str]
+    """Colours by name."""
+
+
+def draw_all(plots: Iterable[Plot], colours: Mapping[str, str]) -> list[Drawn]:
+    """Those that have a line. A name that is not among `colours` gets a colour of the plot's own."""
+    drawn = []
+    for plot in plots:
+        if legend := {name: colours.get(name, own) for name, own in colours_of(plot.lines).items()}:
+            drawn.append(Drawn(plot, draw(plot, legend), legend))
+    return drawn
 
 
 def colours_of(names: Iterable[str]) -> dict[str, str]:
@@ -67,17 +85,22 @@ def draw(plot: Plot, colours: Mapping[str, str]) -> str:
         axes = figure.add_axes((0.16, 0.18, 0.82, 0.79), xlabel=plot.x_label, ylabel=plot.y_label)
         for level in plot.levels:
             axes.axhline(level, color="#b9c1cc", linewidth=0.8)
-        for style, drawn in (("--", plot.dashed), ("-", plot.lines)):
-            for name, (x, y) in drawn.items():
-                marker = "o" if style == "-" and np.isfinite(y).sum() <= 20 else ""
-                axes.plot(x, y, linestyle=style, marker=marker, color=colours[name], linewidth=1.6)
+        for name, (x, y) in plot.dashed.items():
+            axes.plot(x, y, linestyle="--", color=colours[name], linewidth=_WIDEST_PT, alpha=0.4)
+        for name, (low, high) in plot.bands.items():
+            axes.fill_between(plot.lines[name][0], low, high, color=colours[name], alpha=0.15, linewidth=0)
+        # Each line is narrower than those beneath it, so that lines that coincide all show.
+        widths_pt = np.linspace(_NARROWEST_PT, _WIDEST_PT, max(len(plot.lines), 2))[: len(plot.lines)][::-1]
+        for (name, (x, y)), width_pt in zip(plot.lines.items(), widths_pt, strict=True):
+            marker = "o" if np.isfinite(y).sum() <= _MAX_MARKED_POINTS else ""
+            axes.plot(x, y, color=colours[name], linewidth=width_pt, marker=marker, markersize=1.4 * width_pt + 1)
         if any(np.isfinite(y).any() for _, y in plot.dashed.values()):
             axes.set_yscale("log")
             axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
             axes.yaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_minor_locator(ticker.NullLocator())
         if plot.x_label in ("Frame", "Slice"):
-            axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+            axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
         file = io.BytesIO()
         figure.savefig(file, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return data_uri(file.getvalue(), "image/svg+xml")
+    return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()

@@ -1,0 +1,57 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from ldctkit.cli.app import run
+from ldctkit.cli.arguments import with_optional_values
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("evaluate a --input b --input c", "--input was given twice"),
+        ("evaluate a --window 0 80 --window=-160 240", "--window was given twice"),
+        ("simulate a b --dose 0.5 --dose=0.25", "--dose was given twice"),
+        ("denoise a b -m f2n --method aide", "--method was given twice"),
+        ("denoise a b --shuffle --no-shuffle", "exclude each other"),
+        ("train a --out b --out c", "--out was given twice"),
+    ],
+)
+def test_two_values_for_one_option_are_refused(capsys, line, named):
+    assert run(line.split()) == 2
+    (message,) = capsys.readouterr().err.splitlines()
+    assert named in message
+
+
+def test_saying_the_same_twice_is_no_mistake(capsys, tmp_path):
+    assert run(
+        ["simulate", str(tmp_path), str(tmp_path.with_name("out")), "-q", "-q", "--dose", "0.5", "--dose", "0.5"]
+    )
+    assert "given twice" not in capsys.readouterr().err
+
+
+def test_probe_takes_a_method_or_none(tmp_path):
+    for words in (["a", "--probe"], ["--probe", "--json", "a"], ["--probe", str(tmp_path)]):
+        assert "--probe=recorded" in with_optional_values(["evaluate", *words])
+    for method in ("f2n", "misspelt"):
+        assert with_optional_values(["evaluate", "--probe", method]) == ["evaluate", "--probe", method]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("module", ["typer", "numpy._core._multiarray_umath"])
+def test_ctrl_c_during_start_up_gives_no_traceback(cli, module):
+    script = f"""
+import signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, given: event == "import" and given[0] == {module!r} and signal.raise_signal(2))
+from ldctkit.cli import main
+sys.stdout.write = lambda text: time.sleep(60)
+sys.argv[1:] = ["methods", "--json"]
+main()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=cli.environment, timeout=50
+    )
+    assert (done.returncode, done.stderr.strip()) == (128 + signal.SIGINT, "")
