@@ -15,6 +15,7 @@ Rescale = tuple[float, float]
 IDENTITY: Rescale = (1.0, 0.0)
 JUDGED_SLICES = 8
 _OFFSETS = (1024, 2048, 32768, -1024)  # the last is HU to which an intercept was applied again
+_MAX_CROP_COLUMNS = 400  # a whole field of view has more
 _MAX_JUDGED_PIXELS = 2**16
 
 
@@ -89,7 +90,7 @@ def rescale_for(
         raise LdctkitError(f"its values run {_span(images)}, and are not HU; give what undoes the scaling, {fix}")
     fix = f"`rescale=(1, {-offset})` if they are HU + {offset}" if offset > 0 else "else their slope and intercept"
     raise LdctkitError(
-        f"its values run {_span(images)}, and show neither air nor soft tissue in HU; "
+        f"its values run {_span(images)}, and may not be HU; "
         f"give `rescale=(1, 0)` if they are HU, or {fix}"
     )
 
@@ -125,10 +126,8 @@ def classify(images: np.ndarray) -> tuple[Values, int]:
         return Values.LABELS, 0
     values = everything if is_drawn or not varying.size else varying
     for offset in _OFFSETS:
-        if _has_soft_tissue_at(values, offset):
-            has_air = _share(everything, offset - 1150, offset - 700) > 0.005
-            if offset > 0 or has_air:
-                return Values.SHIFTED if has_air else Values.DOUBTFUL, offset
+        if _has_soft_tissue_at(values, offset) and (kind := _shifted_kind(everything, values, offset, images.shape[2])):
+            return kind, offset
     if _share(values, -1150, -500) > 0.002 and np.median(values) < 1500:
         return Values.HU, 0
     if is_drawn:
@@ -141,12 +140,19 @@ def classify(images: np.ndarray) -> tuple[Values, int]:
 def _has_soft_tissue_at(values: FloatArray, offset: int) -> bool:
     hu = values - offset
     tissue = _share(hu, -150, 150)
-    if tissue < max(0.05, 3 * _share(hu, -520, -220), 3 * _share(hu, 280, 580)) or _share(hu, -np.inf, -1300) > 0.02:
-        return False
-    if offset < 0:  # the air of true HU lies there, beside padding that was smeared
-        return _share(values, -200, np.inf) < 0.03
-    is_insert_in_water = tissue < 0.3 and _share(values, -150, -0.001) > 0.25
-    return not is_insert_in_water
+    stands_out = tissue >= max(0.05, 3 * _share(hu, -520, -220), 3 * _share(hu, 280, 580))
+    return stands_out and _share(hu, -np.inf, -1300) <= 0.02
+
+
+def _shifted_kind(everything: FloatArray, values: FloatArray, offset: int, columns: int) -> Values | None:
+    """None where what looks like soft tissue at this offset is something else, in true HU."""
+    air = _share(everything, offset - 1150, offset - 700)
+    if offset < 0:  # it may be true air, beside padding that was smeared
+        return Values.SHIFTED if air > 0.005 and _share(values, -150, 150) < 0.05 else None
+    if offset == 1024 and _share(everything, -150, -0.001) > 0.35 * air > 0:  # it may be bone, in water
+        is_small_insert = columns < _MAX_CROP_COLUMNS and _share(values, offset - 150, offset + 150) < 0.3
+        return None if is_small_insert else Values.DOUBTFUL
+    return Values.SHIFTED if air > 0.005 else Values.DOUBTFUL
 
 
 def _without_landmarks(images: FloatArray, values: FloatArray) -> Values:
@@ -156,7 +162,7 @@ def _without_landmarks(images: FloatArray, values: FloatArray) -> Values:
         return Values.NORMALISED
     if low < -0.02 * high:  # fat, or noise around water
         noise = np.nanmedian(np.abs(np.diff(images)))
-        has_anatomy = high - low < 60 and 0 < noise < 0.1 * values.std()
+        has_anatomy = high - low < 60 and noise < 0.25 * values.std() and (values % 1).any()
         if has_anatomy or (values.std() < 1.6 and abs(median) < 3):  # z-scores
             return Values.NORMALISED
         return Values.HU_WITHOUT_AIR if -1500 < median < 800 and high < 10**4 else Values.DOUBTFUL
@@ -164,7 +170,7 @@ def _without_landmarks(images: FloatArray, values: FloatArray) -> Values:
     corners = np.nan_to_num(images[:, np.r_[:rows, -rows:0]][:, :, np.r_[:columns, -columns:0]])
     background = np.median(corners)
     if median < 5:
-        return Values.MAGNITUDE
+        return Values.NORMALISED if np.nanmin(images) < -0.5 and high < 10 else Values.MAGNITUDE
     if np.mean(corners == background) > 0.5:  # masked: what is left must be one soft tissue
         return Values.HU_WITHOUT_AIR if median <= 250 and spread <= 70 else Values.MAGNITUDE
     if background <= 0.04 * high and _share(values, 6 * float(background), np.inf) > 0.1:
