@@ -84,14 +84,14 @@ def _fills_in(hu: FloatArray, surround: BoolArray) -> list[float]:
     fills = []
     for value, count in zip(values.tolist(), counts, strict=True):
         is_saturated = value > 200 and value == np.nanmax(hu) and count < 0.05 * first.size  # metal, or clipped bone
-        if count >= needed and not is_saturated and (value > AIR_HU + 0.5 or _cuts_through(hu, value)):
+        if count >= needed and not is_saturated and (value > AIR_HU + 0.5 or _cuts_through(hu, value, surround)):
             fills.append(value)
     return fills
 
 
-def _cuts_through(hu: FloatArray, value: float) -> bool:
-    filled = hu == value
-    border = filled[:, 1:] != filled[:, :-1]
+def _cuts_through(hu: FloatArray, value: float, surround: BoolArray) -> bool:
+    filled = _pieces(hu == value)
+    border = (filled[:, 1:] != filled[:, :-1]) & ~(surround[:, 1:] | surround[:, :-1])
     return bool(border.any() and np.median(np.abs(hu[:, 1:][border] - hu[:, :-1][border])) > _MIN_CUT_HU)
 
 

@@ -1,7 +1,9 @@
 """Folder trees and zip archives."""
 
+import gzip
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -79,3 +81,76 @@ def test_a_file_that_changes_after_its_header_was_read_is_not_used(tmp_path):
 def test_a_missing_input_is_a_usage_error(tmp_path):
     with pytest.raises(UsageError, match="there is no file or folder"):
         read_export(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "xztar"])
+def test_archives_in_folders_and_in_archives_give_what_their_folders_give(tmp_path, kind):
+    for name in ("one", "two", "two/inner"):
+        small_series(tmp_path / "in" / name)
+    denoise_with_toy(tmp_path / "in", tmp_path / "from folder")
+    for name in ("two/inner", "two"):
+        shutil.make_archive(tmp_path / "in" / name, kind, tmp_path / "in" / name)
+        shutil.rmtree(tmp_path / "in" / name)
+    whole = shutil.make_archive(tmp_path / "cohort", kind, tmp_path / "in")
+    for number, source in enumerate((tmp_path / "in", whole)):
+        assert statuses(denoise_with_toy(source, tmp_path / str(number))) == ["done"] * 3
+        assert snapshot(tmp_path / str(number)) == snapshot(tmp_path / "from folder")
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
+def test_a_truncated_archive_fails_alone(tmp_path, kind):
+    small_series(tmp_path / "in/sound")
+    small_series(tmp_path / "cut")
+    path = Path(shutil.make_archive(tmp_path / "in/cut", kind, tmp_path / "cut"))
+    content = path.read_bytes()
+    for length in range(512, min(len(content), 12_000), 1024):
+        path.write_bytes(content[:length])
+        export = read_export(tmp_path / "in")
+        assert (len(export.series), export.failed[0].names) == (1, (path.name,)), length
+
+
+def test_an_archive_beside_its_unpacked_folder_is_a_copy(archive, tmp_path):
+    shutil.copy(archive, tmp_path / "in/deep.zip")
+    export = read_export(tmp_path / "in")
+    assert (len(export.series), export.failed) == (2, ())
+
+
+def test_archives_past_the_limits_of_depth_and_growth_are_refused(tmp_path, monkeypatch):
+    small_series(tmp_path / "0")
+    for depth in range(1, 5):
+        path = shutil.make_archive(tmp_path / f"{depth}/inner", "zip", tmp_path / str(depth - 1))
+    assert "within 3 other archives" in read_export(path).failed[0].reason
+    (tmp_path / "0/zeros").write_bytes(bytes(2**23))
+    monkeypatch.setattr(archives, "_FREE_BYTES", 0)
+    with pytest.raises(LdctkitError, match="unpacks to more than"):
+        read_export(shutil.make_archive(tmp_path / "grows", "gztar", tmp_path / "0"))
+
+
+@pytest.mark.parametrize(
+    ("name", "fails"), [("notes.txt", False), ("latest", False), ("0004.dcm", True), ("a.nii", True)]
+)
+def test_a_dangling_link_fails_a_run_only_if_it_is_named_as_a_scan(tmp_path, name, fails):
+    small_series(tmp_path)
+    (tmp_path / name).symlink_to(tmp_path / "nowhere")
+    export = read_export(tmp_path)
+    assert "a link that leads nowhere" in (export.failed if fails else export.skipped)[0].reason
+    assert (bool(export.failed), bool(export.series)) == (fails, name != "0004.dcm")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reason", "fails"),
+    [
+        ("patient.7z", b"7z\xbc\xaf\x27\x1c", "a 7z archive, which is not read; unpack", True),
+        ("slice.gz", gzip.compress(bytes(128) + b"DICM"), "packed with gzip", True),
+        ("log.gz", gzip.compress(b"text"), "not in a format", False),
+        ("scan.hdr", b"\x5c\x01\0\0", "Analyze", False),
+        ("scan.npz", b"PK\x03\x04", "a NumPy archive; save", False),
+        ("scan.dat", b"NRRD0005\n", "end its name with .nrrd", False),
+    ],
+)
+def test_what_is_not_read_is_named(tmp_path, name, content, reason, fails):
+    small_series(tmp_path)
+    (tmp_path / name).write_bytes(content)
+    export = read_export(tmp_path)
+    assert len(export.series) == 1
+    assert reason in (export.failed if fails else export.skipped)[0].reason
