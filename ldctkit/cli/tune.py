@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @with_method_options("method_options", lambda spec: spec.options if spec is f2n.SPEC else NoOptions)
-@with_options("options", DenoiseOptions, only=("device", "seed"))
+@with_options("options", DenoiseOptions, only=("neighbours", "device", "seed"))
 @with_options("batch", BatchOptions, without=("min_slices", "maps", "preview", "dry_run", "jobs", "scheduler"))
 def tune(
     *,

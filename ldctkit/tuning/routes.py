@@ -23,10 +23,10 @@ PAGE = Path(__file__).with_name("page")
 
 # In the order of `Adjustment.scale` and `Adjustment.cap`.
 _AXES = (
-    {"name": "r", "unit": "HU", "meaning": "range"},
-    {"name": "x", "unit": "mm", "meaning": "across"},
-    {"name": "y", "unit": "mm", "meaning": "down"},
-    {"name": "z", "unit": "mm", "meaning": "between slices"},
+    {"name": "r", "unit": "HU", "meaning": "range", "max_scale": 8},
+    {"name": "x", "unit": "mm", "meaning": "across", "max_scale": 8},
+    {"name": "y", "unit": "mm", "meaning": "down", "max_scale": 8},
+    {"name": "z", "unit": "mm", "meaning": "between slices", "max_scale": 1},
 )
 
 

@@ -14,6 +14,7 @@ from ldctkit.batch.plan import plan_batch
 from ldctkit.batch.results import WRITING_PHASE, BatchObserver, SeriesResult
 from ldctkit.batch.run import run_batch
 from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.options import changed_options
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.core.transform import Description
@@ -101,7 +102,7 @@ class TuningSession(BatchObserver):
     def save(self, edits: Edits) -> SeriesResult:
         """Run `denoise --recipe`, so that the two cannot differ. It replaces an earlier save."""
         with self._turn, self._recipe_file(edits) as path:
-            transform = Denoise.create(f2n.SPEC, recipe=path, device=self._runtime.device, seed=self._runtime.seed)
+            transform = Denoise.create(f2n.SPEC, recipe=path, **changed_options(self._runtime))
             try:
                 self.saving = 0.0
                 results = list(run_batch(self.source, self.out, transform, self._options, self))

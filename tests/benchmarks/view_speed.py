@@ -36,6 +36,10 @@ def long_series(folder):
     return write_synthetic_series(folder, np.broadcast_to(hu, (SLICES, 512, 512)))[0].parent
 
 
+def cpu_seconds():
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         command = [sys.executable, "-m", "ldctkit", "view", *(sys.argv[1:] or [long_series(Path(folder))])]
@@ -48,8 +52,10 @@ def main():
                 page.wait_for_selector("canvas[aria-busy=false]")
                 opening_s, server = time.perf_counter() - start, psutil.Process(view.pid)
                 print(f"first image after {opening_s:.2f} s (server CPU {sum(server.cpu_times()[:2]):.2f} s)")
+                before = cpu_seconds()
                 rate = page.evaluate(SCROLL, STEPS)
-                print(f"{rate:.0f} slices a second")
+                cpu_ms = 1000 * (cpu_seconds() - before) / STEPS
+                print(f"{rate:.0f} slices a second ({cpu_ms:.0f} ms of CPU for each, in server and browser)")
                 start = time.perf_counter()
                 page.keyboard.press("c")
                 page.wait_for_selector("canvas[aria-busy=false]")

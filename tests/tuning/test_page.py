@@ -131,7 +131,7 @@ def test_edits_are_undone_a_step_at_a_time_and_outlast_a_reload(page, viewer, se
     ):
         steps.append(edits_after(session, action))
     assert [len(step.regions) for step in steps] == [0, 1, 1, 1, 2, 1]
-    assert steps[-1].regions[0].adjustment.cap[:3] == (None, 0.4, None)
+    assert steps[-1].regions[0].adjustment.cap == (None, 0.4, None, None)
     np.testing.assert_allclose(steps[3].regions[0].outline, [(30, 25), (60, 27), (58, 55), (35, 50)], atol=0.3)
     chosen = page.locator("#regions [aria-pressed=true]")
     for step, name in zip(steps[-2::-1], ("Region 2", *["Region 1"] * 3, "Whole series"), strict=True):
@@ -207,7 +207,8 @@ def test_the_banner_of_a_lost_connection_goes_and_edits_made_meanwhile_arrive(pa
 def test_a_save_that_fails_says_why_and_keeps_the_edits(page, viewer, session, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/0001.dcm").write_text("somebody's")
-    page.get_by_label("Scale σx").press("End")
+    for axis in "xz":
+        page.get_by_label(f"Scale σ{axis}").press("End")
     viewer.press("Save")
     expect(page.get_by_role("alert")).to_contain_text("is in the way")
     expect(page.locator("#status")).to_have_text("Not saved")
@@ -215,4 +216,4 @@ def test_a_save_that_fails_says_why_and_keeps_the_edits(page, viewer, session, t
     (tmp_path / "out/0001.dcm").unlink()
     viewer.press("Save")
     expect(page.locator("#status")).to_have_text("Saved")
-    assert session.saved.everywhere.scale[:3] == (1, 8, 1)
+    assert session.saved.everywhere.scale == (1, 8, 1, 1)

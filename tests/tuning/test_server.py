@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from ldctkit.cli import run
-from ldctkit.methods.f2n.edits import Adjustment, Edits
+from ldctkit.methods.f2n.edits import Edits
 from ldctkit.tuning.routes import PAGE, describe, tune_routes
 from ldctkit.web.server import listen
 from tests.support.browsers import serving
@@ -88,7 +88,7 @@ def test_the_page_is_not_told_who_the_patient_is(client, folder):
         {"stack": 1},
         {"map": "stage3_sigma_r_hu"},
         {"selected": 0},
-        {"edits": {"everywhere": {"scale": [0, 1, 1]}}},
+        {"edits": {"everywhere": {"scale": [0, 1, 1, 1]}}},
         {"edits": "none"},
     ],
     ids=str,
@@ -118,7 +118,7 @@ def test_types_do_not_depend_on_the_system(client, monkeypatch):
 
 
 def test_a_tab_that_has_not_seen_the_latest_edits_cannot_replace_them(client):
-    revision, capped = client.get("api/edits").json()["revision"], asdict(Edits().capped([50] * len(Adjustment().cap)))
+    revision, capped = client.get("api/edits").json()["revision"], asdict(Edits().capped([50] * 4))
     assert client.post("api/edits", json={"revision": revision, "edits": capped}).json()["accepted"]
     late = client.post("api/edits", json={"revision": revision, "edits": NO_EDITS}).json()
     assert (late["accepted"], late["edits"]["everywhere"]["cap"][0]) == (False, 50)

@@ -8,14 +8,14 @@ import { element } from "./viewer/page.js";
 const lastOfRegionsStack = () => series.scenes[selectedRegion().stack].positions_mm.length - 1;
 let shown = null;
 
-const rows = series.axes.map(({ name, unit, meaning }, axis) => {
+const rows = series.axes.map(({ name, unit, meaning, max_scale }, axis) => {
   const row = element("width-controls").content.firstElementChild.cloneNode(true);
   const [scale, cap] = row.querySelectorAll("input");
   row.querySelector("sub").textContent = name;
   row.querySelector(".meaning").textContent = meaning;
   row.querySelector(".unit").textContent = unit;
 
-  scale.ariaLabel = `Scale σ${name}`;
+  Object.assign(scale, { ariaLabel: `Scale σ${name}`, max: Math.log2(max_scale) });
   scale.oninput = () => preview((edits) => (adjustmentOf(edits).scale[axis] = Number(rounded(2 ** scale.value))));
   scale.onchange = commit;
   scale.ondblclick = () => edit((edits) => (adjustmentOf(edits).scale[axis] = 1));
@@ -102,6 +102,7 @@ function showWidths() {
     const spans = series.maps
       .filter(({ axis, key }) => axis === name && widths[key])
       .map(({ key, stage }) => `${stage ? `Stage ${stage}` : "All stages"}: ${widths[key].map(brief).join("–")} ${unit}`);
-    now.textContent = spans.join(" · ");
+    const isUnused = series.maps.some(({ axis, key }) => axis === name && widths[key]?.[1] === 0);
+    now.textContent = isUnused ? "Not in use on this slice" : spans.join(" · ");
   }
 }

@@ -56,10 +56,11 @@ function showLegend({ colours, unit }) {
 
 onUpdate(() => {
   const extras = shownExtras();
-  element("legend").hidden = !extras?.kind;
-  if (!extras?.kind || scale?.map === extras.map) return;
-  fitScale(extras);
-  showLegend(extras.kind);
+  if (extras?.kind && scale?.map !== extras.map) {
+    fitScale(extras);
+    showLegend(extras.kind);
+  }
+  element("legend").hidden = !extras?.kind || scale.max === 0;
 });
 
 viewer.tint = {

@@ -62,7 +62,7 @@ export function listenToPointer(viewer) {
     canvas.setPointerCapture(down.pointerId);
     const start = [isOnWipe(down) ? startWipe : viewer.tools[state.tool].start, startPan, startWindow][down.button];
     if (start) viewer.drag = { ...start(viewer, down), from: [down.offsetX, down.offsetY], hasMoved: false };
-    viewer.update({ pointer: viewer.pointAt(down) });
+    viewer.point(viewer.pointAt(down));
   };
   canvas.onpointermove = (event) => {
     const { drag, scene } = viewer;
@@ -70,11 +70,11 @@ export function listenToPointer(viewer) {
     if (drag) drag.hasMoved ||= Math.hypot(event.offsetX - drag.from[0], event.offsetY - drag.from[1]) > JITTER;
     else canvas.style.cursor = isOnWipe(event) ? "ew-resize" : (viewer.tools[state.tool].cursor?.(event) ?? "crosshair");
     if (drag?.hasMoved) drag.move(event);
-    viewer.update({ pointer: viewer.pointAt(event) });
+    viewer.point(viewer.pointAt(event));
   };
   canvas.onpointerup = () => endDrag(viewer, "end");
   canvas.onpointercancel = () => endDrag(viewer, "cancel");
-  canvas.onpointerleave = ({ pointerType }) => pointerType === "mouse" && viewer.update({ pointer: null });
+  canvas.onpointerleave = ({ pointerType }) => pointerType === "mouse" && viewer.point(null);
   canvas.oncontextmenu = (event) => event.preventDefault();
 
   addEventListener("scroll", ({ timeStamp }) => (pageScrolledAt = timeStamp));

@@ -78,6 +78,12 @@ export class Viewer {
     this.#redraw();
   }
 
+  // Only the readout follows the pointer, so nothing is drawn again.
+  point(pointer) {
+    this.state.pointer = pointer;
+    this.controls.showReadouts();
+  }
+
   get view() {
     return this.views[this.state.view];
   }
