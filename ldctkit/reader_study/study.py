@@ -122,7 +122,7 @@ def create_study(
         progress("reading cases", number, len(trees[0]))
         window = suitable_window(entry.stack, middle_index(entry.stack.geometry))
         versions = [entry, *(matched[entry] for matched in partners)]
-        scans = tuple(map(_stored, versions))
+        scans = tuple(map(_stored, versions, trees))
         if len({one.series.patient_id for one in versions} - {""}) > 1:
             warn(f"the arms of {entry} have different patient IDs; make sure that they show one patient")
         if len(set(scans)) < len(scans):
@@ -170,5 +170,6 @@ def _arm(label: str, path: Path, folder: Path) -> Arm:
     return Arm(label, str(path), from_study.as_posix())
 
 
-def _stored(entry: ExportStack) -> StoredScan:
-    return StoredScan(entry.series.uid, entry.series.content_digest(), entry.series.stacks.index(entry.stack))
+def _stored(entry: ExportStack, tree: list[ExportStack]) -> StoredScan:
+    siblings = [other for other in tree if other.series is entry.series]
+    return StoredScan(entry.series.uid, entry.series.content_digest(), siblings.index(entry))

@@ -9,9 +9,9 @@ from PIL import Image
 
 import ldctkit
 from ldctkit.io.dicom.synthetic import write_synthetic_series
-from ldctkit.methods.denoising import blend
 from ldctkit.methods.f2n.bilateral import RADIUS
 from ldctkit.methods.f2n.fitting import APPLIED_SHARE
+from ldctkit.methods.pipeline import Pipeline
 from tests.support.command_line import json_lines
 from tests.support.exports import edit, files_in, snapshot, statuses
 from tests.support.methods import TOY
@@ -56,13 +56,19 @@ def finished(_finished, tmp_path):
 @pytest.mark.parametrize(
     "options", [{}, {"max_sigma_r_hu": 33.3, "max_sigma_x_mm": 0.7, "max_sigma_y_mm": 0.9}, {"fit": "slice"}], ids=str
 )
-def test_the_maps_alone_reproduce_the_images(tmp_path, options):
+def test_the_maps_alone_reproduce_what_the_filter_gives_the_safeguards(tmp_path, monkeypatch, options):
+    given, finished = {}, Pipeline.finished
+
+    def note_and_finish(pipeline, one, denoised, *more):
+        given[one.index] = denoised
+        return finished(pipeline, one, denoised, *more)
+
+    monkeypatch.setattr(Pipeline, "finished", note_and_finish)
     body_series(tmp_path / "in", 2)
-    denoise(tmp_path, **options)
+    denoise(tmp_path, neighbours=False, **options)
     maps, hu = read_maps(tmp_path / "maps"), series_hu(tmp_path / "in")
     filtered = bilateral_in_hu_and_mm(bilateral_in_hu_and_mm(hu, *maps[0]), *maps[1])
-    expected = blend(hu, np.zeros(hu.shape, bool), hu + APPLIED_SHARE * (filtered - hu), 1, 1)
-    np.testing.assert_allclose(series_hu(tmp_path / "out"), expected, atol=0.52)
+    np.testing.assert_allclose([given[0], given[1]], hu + APPLIED_SHARE * (filtered - hu), atol=0.05)
     if "max_sigma_r_hu" in options:
         bounds, most = np.float32(list(options.values())), maps.max(axis=(0, 2, 3, 4))
         assert ((most <= bounds) & (most > 0.999 * bounds)).all()
@@ -71,7 +77,8 @@ def test_the_maps_alone_reproduce_the_images(tmp_path, options):
 def test_asking_for_maps_changes_no_byte_of_the_images(finished):
     denoise(finished, out="plain", maps=None)
     assert snapshot(finished / "plain") == snapshot(finished / "out")
-    assert len(snapshot(finished / "maps")) == 8
+    assert len(snapshot(finished / "maps")) == 9
+    assert (finished / "maps/sigma_z.nii.gz").is_file()
     assert set(Image.open(finished / "maps/sigma_maps.png").info) <= {"Software", "dpi"}
 
 

@@ -57,8 +57,8 @@ def test_preference_intervals_and_the_sign_test_by_hand():
 def test_kappa_by_hand():
     pairs = [(1, 1)] * 20 + [(1, 2)] * 5 + [(2, 1)] * 10 + [(2, 2)] * 15
     assert statistics.weighted_kappa(pairs, 2) == pytest.approx((0.7 - 0.5) / (1 - 0.5))
-    # The mean squared difference is 1/3. Over all nine pairings it is 40/9, where the unused score 3 keeps its place.
-    assert statistics.weighted_kappa([(1, 1), (2, 2), (4, 5)], 5) == pytest.approx(1 - (1 / 3) / (40 / 9))
+    # The mean squared difference is 1/3. Over all nine pairings it is 41/9, where the unused score 3 keeps its place.
+    assert statistics.weighted_kappa([(1, 1), (2, 2), (4, 5)], 5) == pytest.approx(1 - (1 / 3) / (41 / 9))
     assert statistics.weighted_kappa([(4, 4)] * 3, 5) is None
 
 
