@@ -28,7 +28,7 @@ from ldctkit.simulation.simulate import Simulate
 ROUTINE, LOW, DENOISED, PICTURE, REPORT = "routine-dose", "low-dose", "denoised", "before-after.png", "report.html"
 DOSE = 0.25
 PERFUSION = "perfusion"
-_SLICES, _FRAMES = 12, 20
+_SLICES, _FRAMES = 8, 20
 _PERFUSION_REGIONS = ("left_ventricle", "myocardium", "defect")
 _ROUTINE_NOISE_HU = 14.0
 _METRICS = "psnr,ssim,rmse,mse,niqe,noise,bias,anatomy,nps,specks"  # FID and KID would need a download

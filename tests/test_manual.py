@@ -18,7 +18,7 @@ from tests.support.command_line import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 # These name a server, or places in a particular scan. Other tests cover them.
-ELSEWHERE = re.compile(r"^ldctkit (tune|demo|view|reader-study serve)|--scheduler|--cnr|--mtf-wire|--tac")
+ELSEWHERE = re.compile(r"^ldctkit (tune|demo|view|reader-study serve)|--scheduler|--cnr|--mtf-wire|--tac|--phantom")
 
 
 def commands(page):
@@ -48,7 +48,9 @@ def test_a_pages_commands_run(page, scans, tmp_path, monkeypatch, capsys):
             ldctkit.denoise("low", out, method=method)
     for line in commands(page):
         arguments = shlex.split(line.partition(">")[0], comments=True)[1:]
-        if arguments[0] == "train" or "--steps" in arguments:
+        if "--steps" in arguments:
+            arguments[arguments.index("--steps") + 1] = "3"
+        elif arguments[0] == "train":
             arguments += ["--steps", "3"]
         if arguments[0] == "denoise":
             shutil.rmtree(arguments[2], ignore_errors=True)

@@ -31,8 +31,7 @@ def evaluate(
 ) -> None:
     """Measure image quality, with a reference or without, and compare methods.
 
-    An ROI is a circle, X,Y,RADIUS in pixels from the top left. Add @SLICE or @FIRST-LAST to keep it to some slices,
-    which count from 1 at the lowest position.
+    An ROI is a circle, X,Y,RADIUS in pixels from the top left. Add @SLICE or @FIRST-LAST to keep it to some slices.
     """
     from ldctkit.cli.progress import ProgressDisplay
     from ldctkit.evaluation import call, outputs, tables

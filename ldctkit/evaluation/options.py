@@ -1,7 +1,9 @@
 """What an evaluation is asked to measure, and where its results go."""
 
+# ruff: noqa: RUF009 (these calls declare fields)
+
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from ldctkit.core.errors import UsageError
@@ -12,38 +14,37 @@ from ldctkit.physics.lesions import LESION_HELP, Task, parse_tasks
 
 RECORDED = "recorded"
 """As a value of `probe`: the method and the settings that each test records."""
+_PROBE_HELP = "Insert lesions into LOW, and denoise it as each TEST records, or with this method."
+_file_option = partial(option, topic="Files")
+_lesion_option = partial(option, topic="Lesions and phantoms")
+_region_option = partial(option, topic="Regions", metavar="ROI")
+_model_option = partial(option, topic="NIQE, FID and KID", metavar="FILE")
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(ReadOptions):
-    report: Path | None = option(None, "Write a self-contained report.", metavar="FILE.html")  # noqa: RUF009
-    report_mb: float = option(
-        20.0, "The report holds as many slices as fit in this size.", min=1, max=400, metavar="MB"
-    )
-    csv: Path | None = option(None, "Write the scores of every slice.", metavar="FILE")  # noqa: RUF009
-    overwrite: bool = option(False, "Replace an existing report or CSV file.")
-    descriptions: bool = option(False, "Also name series by their descriptions, which may hold a patient's name.")
     label: tuple[str, ...] = option((), "Names a TEST; give one for each.", metavar="NAME")
     metrics: tuple[str, ...] = option((), "Only these, such as psnr,ssim,noise; by default, all.", metavar="NAMES")
-    window: tuple[float, float] | None = option(None, "Score within these HU, not -160 240.", metavar="LOW HIGH")
+    window: tuple[float, float] | None = option(None, "Score within these HU; by default -160 240.", metavar="LOW HIGH")
     preset: str | None = option(None, "A window: soft, lung, brain or full.", metavar="NAME")
     body: bool = option(False, "Score the patient only, not the whole image.")
-    cnr: tuple[str, str] | None = option(None, "Contrast to noise of a target and its background.", metavar="ROI ROI")
-    mtf_edge: tuple[str, ...] = option((), "MTF from a straight or round edge; repeatable.", metavar="ROI")
-    mtf_wire: tuple[str, ...] = option((), "MTF from a wire; repeatable.", metavar="ROI")
-    tac: tuple[str, ...] = option((), "Time-attenuation curve of a dynamic series; repeatable.", metavar="ROI")
-    probe: tuple[str, ...] = option(
-        (), "Insert lesions into LOW, and repeat on it how each TEST was made, or run this method.", metavar="[METHOD]"
-    )
-    lesion: tuple[str, ...] = option((), LESION_HELP, metavar="TASK")
-    phantom: bool = option(
-        False, "Find a phantom's inserts and uniform slices, and measure HU, CNR, TTF, noise and d′."
-    )
-    strength: float | None = option(None, "The strength of the probed method.")
-    weights: Path | None = option(None, "The weights of the probed method.", metavar="FILE")  # noqa: RUF009
-    routine: Path | None = option(None, "Routine-dose scans for FID and KID, in place of FULL.")  # noqa: RUF009
-    niqe_model: Path | None = option(None, "A model made by `ldctkit fit-niqe`.", metavar="FILE")  # noqa: RUF009
-    inception_weights: Path | None = option(None, "For FID and KID, in place of the hub's.", metavar="FILE")  # noqa: RUF009
+    report: Path | None = _file_option(None, "Write a self-contained report.", metavar="FILE.html")
+    report_mb: float = _file_option(20.0, "The report holds as many slices as fit.", min=1, max=400, metavar="MB")
+    csv: Path | None = _file_option(None, "Write the scores of every slice.", metavar="FILE")
+    overwrite: bool = _file_option(False, "Replace an existing report or CSV file.")
+    descriptions: bool = _file_option(False, "Also name series by their descriptions, which may name a patient.")
+    probe: tuple[str, ...] = _lesion_option((), _PROBE_HELP, metavar="[METHOD]")
+    phantom: bool = _lesion_option(False, "Find a phantom's inserts, and measure HU, CNR, TTF, noise and d′.")
+    lesion: tuple[str, ...] = _lesion_option((), LESION_HELP, metavar="TASK")
+    strength: float | None = _lesion_option(None, "The strength of a method that `probe` names.", metavar="X")
+    weights: Path | None = _lesion_option(None, "The weights of the probed method.", metavar="FILE")
+    cnr: tuple[str, str] | None = _region_option(None, "CNR of a target and its background.", metavar="ROI ROI")
+    mtf_edge: tuple[str, ...] = _region_option((), "MTF from a straight or round edge. May be repeated.")
+    mtf_wire: tuple[str, ...] = _region_option((), "MTF from a wire. May be repeated.")
+    tac: tuple[str, ...] = _region_option((), "Time-attenuation curve of a dynamic series. May be repeated.")
+    routine: Path | None = _model_option(None, "Routine-dose scans for FID and KID, in place of FULL.", metavar="DIR")
+    niqe_model: Path | None = _model_option(None, "A model made by `ldctkit fit-niqe`.")
+    inception_weights: Path | None = _model_option(None, "For FID and KID, in place of the model hub's.")
     device: str = device_option()
     seed: int = seed_option()
 

@@ -9,6 +9,7 @@ from ldctkit.core.stack import BoolArray, FloatArray
 from ldctkit.physics.filters import gaussian, local_maximum, local_mean, reduced, resized
 
 SPECK_SDS = 5.0  # Rose's criterion; Gaussian noise passes it about once in twenty slices
+_MAX_NOISE_SDS = 4.5  # what was stronger than this before denoising is more likely anatomy than noise
 _BAND_MM = (0.5, 2.5)
 _CELL_MM = 2.5
 _NOISE_REACH_MM = 12.0
@@ -51,7 +52,7 @@ class FineDetail:
         filter that spares it still weakens it.
         """
         own, before = self.hu[self.specks], low_dose.hu[self.specks]
-        was_noise = before * np.sign(own) < SPECK_SDS * low_dose.sd_hu[self.specks]
+        was_noise = before * np.sign(own) < _MAX_NOISE_SDS * low_dose.sd_hu[self.specks]
         weaker, stronger = (
             was_noise & (own > 0) & (one < _FADED_SHARE * two) for one, two in ((own, before), (before, own))
         )

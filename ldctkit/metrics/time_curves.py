@@ -35,9 +35,9 @@ class CurveShape:
 
 
 def frames_before_arrival(hu: Doubles) -> int:
-    """Those up to the last one before the peak that is within a tenth of the rise from the first. At least one."""
+    """Those before the last one that has made under a tenth of the rise, which may hold contrast. At least one."""
     before_peak = hu[: max(1, int(hu.argmax()))]
-    return 1 + int(np.flatnonzero(before_peak - hu[0] <= _ARRIVAL_SHARE * (hu.max() - hu[0]))[-1])
+    return max(1, int(np.flatnonzero(before_peak - hu[0] <= _ARRIVAL_SHARE * (hu.max() - hu[0]))[-1]))
 
 
 def frame_noise_hu(hu: Doubles) -> float:

@@ -34,3 +34,13 @@ def test_the_demo_ends_with_a_picture_and_a_report(demo):
 def test_its_images_are_valid_dicom(demo):
     for series in ("routine-dose", "low-dose", "denoised"):
         assert not validator_errors(files_in(demo / series)[0])
+
+
+def test_the_perfusion_demo_shows_the_phantoms_time_curves(tmp_path, monkeypatch):
+    monkeypatch.setattr("ldctkit.demo._FRAMES", 12)
+    assert run(["demo", str(tmp_path), "--perfusion", "--device", "cpu"]) == 0
+    report = (tmp_path / "perfusion/report.html").read_text("utf-8")
+    assert "Curve 3: attenuation over time" in report
+    scores = evaluate(tmp_path / "perfusion/denoised", metrics="tac", tac="219,170,15").scores["f2n"]
+    figures = [scores[f"tac_{name}"].mean for name in ("baseline_hu", "peak_hu", "time_to_peak")]
+    assert figures == pytest.approx([40, 390, 12], rel=0.1)  # of the left ventricle

@@ -10,6 +10,7 @@ from ldctkit.evaluation.outputs import as_json
 from ldctkit.evaluation.probe import run_probe
 from ldctkit.methods.denoising import Denoise
 from ldctkit.physics.lesions import parse_tasks
+from tests.support.command_line import CHECKOUT
 from tests.support.methods import TOY
 from tests.support.scans import ct_noise, save
 
@@ -61,6 +62,18 @@ def test_settings_that_cannot_be_repeated_are_said_so(water, monkeypatch):
     result = evaluate(water / "strong", input=water / "low", probe=True, **QUICK)
     assert "whose pixels differ" in lesions(result, "toy").detail
     assert not result.results[0].probes
+
+
+def test_ones_own_weights_must_be_given_again_and_their_path_is_not_passed_on(water, tmp_path):
+    own = CHECKOUT / "tests/weights/stored/dncnn-gat-v1.safetensors"
+    ldctkit.denoise(water / "low", tmp_path / "out", weights=own, device="cpu")
+    other = own.with_name("du-bm3d-v1.safetensors")
+    for weights, is_repeated in ((None, False), (other, False), (own, True)):
+        found = lesions(
+            evaluate(tmp_path / "out", input=water / "low", probe=True, weights=weights, **QUICK), "dncnn-gat"
+        )
+        assert (found.status != "untested") == is_repeated
+        assert ".safetensors" not in found.detail
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ldctkit.evaluation.probe import MIN_GAIN, Probe, run_probe
 from ldctkit.evaluation.results import CaseResult, Figure, Finding, Lines, Measurement, Plot, Table
 from ldctkit.evaluation.tables import significance
 from ldctkit.methods.denoising import Denoise
+from ldctkit.methods.devices import resolve_device
 from ldctkit.metrics.detectability import MAX_GAIN_BY_BLUR, Estimate
 from ldctkit.metrics.statistics import Summary, paired_t_test
 from ldctkit.version import __version__
@@ -34,6 +36,9 @@ class Lesions(Metric):
     def __init__(self, options: EvaluateOptions, cases: Sequence[Case]) -> None:
         if not cases[0].input:
             raise UsageError("`probe` inserts lesions into the low-dose series; name it with `input`")
+        resolve_device(options.device)  # a mistake here is an error, not a reason why a test cannot be repeated
+        if options.weights and not options.weights.exists():
+            raise UsageError(f"there are no `weights` at {options.weights}")
         self.options = options
         self._runs: dict[int, dict[str, Denoise]] = {}
         self._why_not: dict[str, str] = {}
@@ -110,12 +115,15 @@ class Lesions(Metric):
             raise LdctkitError(f"it was made with {settings['method']}, which `probe` does not name")
         if options.strength not in (None, settings.get("strength")):
             raise LdctkitError("it was made with another `strength` than was given")
-        try:
-            return Denoise.from_settings(settings, device=options.device)
-        except LdctkitError:
-            if not options.weights:
-                raise
-            return Denoise.from_settings(settings, device=options.device, weights=options.weights)
+        for name, value in settings.items():
+            if name != "weights" and str(value).startswith("#"):
+                raise LdctkitError(f"it records only a hash of its {name.replace('_', ' ')}")
+        for weights in dict.fromkeys([None, options.weights]):
+            with suppress(LdctkitError):  # its text may hold a path, which must stay out of the report
+                return Denoise.from_settings(settings, device=options.device, weights=weights)
+        if "weights" in settings:
+            raise LdctkitError("it was made with other weights; name their file with `weights`")
+        raise LdctkitError(f"the method {settings['method']} is not installed here as it was then")
 
     def _as_asked(self, name: str) -> Denoise:
         options = self.options
@@ -194,6 +202,7 @@ def _with_interval(estimate: Estimate) -> str:
 
 
 def _plots(label: str, probe: Probe) -> list[Plot]:
+    """None where no two lesions differ by their size alone: the table then says all."""
     kept: Lines = {}
     gains: Lines = {}
     by_size = sorted(probe.lesions, key=lambda lesion: lesion.diameter_mm)
@@ -202,6 +211,8 @@ def _plots(label: str, probe: Probe) -> list[Plot]:
         diameters_mm = [lesion.diameter_mm for lesion in lesions]
         kept[name] = diameters_mm, [100 * lesion.kept.mean for lesion in lesions]
         gains[name] = diameters_mm, [lesion.gain.value for lesion in lesions]
+    if len(kept) == len(probe.lesions):
+        return []
     how = "Spheres were added to even tissue of the input, which was denoised with and without them."
     observer = "Under 1, a lesion is harder to see than in the input. This is a model observer, not a reader."
     return [

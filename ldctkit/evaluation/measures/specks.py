@@ -9,7 +9,7 @@ from ldctkit.evaluation.results import CaseResult, Figure, Finding
 from ldctkit.metrics.specks import FineDetail, flat_tissue
 
 _FALSE, _NEW, _INVENTED = "false_specks", "new_specks", "invented_specks"
-# A real quarter dose has next to no false specks, and a real full dose up to 0.6 a slice that pass for new ones.
+# A real quarter dose has next to no false specks, and a real full dose about 0.3 a slice that pass for new ones.
 _MAX_A_SLICE = {_FALSE: 0.5, _NEW: 1.0}
 _MIN_COUNT = 4
 
@@ -45,7 +45,7 @@ class Specks(BaselineMetric):
             return
         faults = [(result, key) for result, key in measured if _has_too_many(result, label, key)]
         result, key = max(faults or measured, key=lambda item: item[0].scores[label][item[1]].mean)
-        lacking = "the reference does not have" if key == _FALSE else "were mere noise in the input"
+        lacking = "the reference does not have" if key == _FALSE else "looked like noise in the input"
         detail = (
             f"A slice shows on average {result.scores[label][key].mean:.1f} bright or dark points that {lacking}"
             f"{in_series(result, results)}; the tolerance is {_MAX_A_SLICE[key]:g}."
@@ -53,6 +53,8 @@ class Specks(BaselineMetric):
         if key in result.scores.get("input", ()):
             detail += f" The input shows {result.scores['input'][key].mean:.1f}."
         mistake = "They can be taken for small stones or gas."
+        if key == _NEW:
+            mistake += " Some may be real, which only a reference can show."
         if faults:
             places = worst_places([result], lambda result: result.column(label, key))
             detail += f" {mistake} Most are in {name_places(places[:3], results)}."

@@ -9,6 +9,7 @@ from ldctkit.core.geometry import Geometry
 from ldctkit.evaluation.cases import Case
 from ldctkit.evaluation.results import CaseResult, Evaluation, Map
 from ldctkit.evaluation.roi import Roi
+from ldctkit.metrics.windows import PRESETS, SOFT_TISSUE, Window
 from ldctkit.web.pictures import Grey, difference_window, grey, png_uri
 from ldctkit.web.scene import Circle, Scene, middle_index, slice_name, suitable_window
 
@@ -40,6 +41,8 @@ class KeySlices:
     required: set[int]
     """These too the viewer must hold."""
     warned_label: str | None
+    chosen_window: Window | None
+    """The one that the user scores in, if they gave one."""
 
     @classmethod
     def of(cls, result: CaseResult, evaluation: Evaluation) -> "KeySlices":
@@ -62,7 +65,9 @@ class KeySlices:
             if roi.slices and name in evaluation.regions and len(covered) <= _MAX_REGION_SLICES:
                 required.update(covered)
         reasons = reasons or {middle_index(case.geometry): []}
-        return cls(result, regions, marks, reasons, required | reasons.keys(), warned[0] if warned else None)
+        options = evaluation.options
+        window = options.scoring_window if options.window or options.preset else None
+        return cls(result, regions, marks, reasons, required | reasons.keys(), warned[0] if warned else None, window)
 
     def scene(self) -> Scene:
         """It opens on the worst slice of the first warning, or else on a region."""
@@ -73,15 +78,26 @@ class KeySlices:
         )
         other = case.input or case.reference
         pair = (other.label, self.warned_label or case.tests[0].label) if other else None
-        return Scene(
-            {scan.label: scan.stack for scan in case.scans}, next(iter(self.reasons)), pair, (*circles, *self.marks)
-        )
+        scans, start = {scan.label: scan.stack for scan in case.scans}, next(iter(self.reasons))
+        return Scene(scans, start=start, pair=pair, circles=(*circles, *self.marks), window=self._window(start))
+
+    def _window(self, index: int) -> Window:
+        """One that suits the anatomy, except that what is circled in a chest's soft tissue must show."""
+        stack = self.result.case.truth.stack
+        window = self.chosen_window or suitable_window(stack, index)
+        centres = [(mark.y, mark.x) for mark in self.marks if index in (mark.indices or ())]
+        centres += [(roi.y_px, roi.x_px) for roi in self.regions.values() if roi.covers(stack.geometry)[index]]
+        if window == PRESETS["lung"] and centres and not self.chosen_window:
+            hu = stack.read([index]).hu[0]
+            if any(hu[round(y), round(x)] > SOFT_TISSUE.low_hu for y, x in centres):
+                return SOFT_TISSUE
+        return window
 
     def stills(self) -> list[Still]:
         return [self._still(self.result.case, index, reasons) for index, reasons in self.reasons.items()]
 
     def _still(self, case: Case, index: int, reasons: list[str]) -> Still:
-        geometry, window = case.geometry, suitable_window(case.truth.stack, index)
+        geometry, window = case.geometry, self._window(index)
         hu = {scan: scan.stack.read([index]).hu[0] for scan in case.scans}
         circles = [circle for circle in self.scene().circles if index in (circle.indices or ())]
         images = {scan.label: png_uri(_circled(grey(image, window), circles), geometry) for scan, image in hu.items()}
