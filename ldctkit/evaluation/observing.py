@@ -73,19 +73,19 @@ class LesionTrial:
     def observe(
         self, stack: Stack, prepared: PreparedTransform | None = None, advance: Callable[[], None] = lambda: None
     ) -> tuple[dict[Task, Observation], Chunk]:
-        """Read the stack as `prepared` leaves it. Also gives the slabs' middle slices, without lesions."""
+        """Read the stack as `prepared` leaves it. Also gives the slices that were read, without lesions."""
 
         def processed(slab: Slab, lesions: list[Lesion]) -> Chunk:
             source = StackWithLesions(stack, lesions) if lesions else stack
             chunk = (TransformedStack(source, prepared) if prepared else source).read(slab.indices)
             advance()
-            return Chunk(chunk.indices, aligned(chunk.hu, chunk.indices, self.geometry), chunk.padding)
+            hu, padding = (aligned(images, chunk.indices, self.geometry) for images in (chunk.hu, chunk.padding))
+            return Chunk(chunk.indices, hu, padding)
 
         observers = {task: _Observers(task, self.geometry, self.slabs[0]) for task in self.tasks}
         plain, sites_before = [], 0
         for slab in self.slabs:
-            absent, depth = processed(slab, []), len(slab.indices) // 2
-            plain.append((absent.hu[depth], absent.padding[depth]))
+            plain.append(absent := processed(slab, []))
             for task in self.tasks:
                 observers[task].read_backgrounds(absent.hu, slab)
             for turn in range(self.rounds):
@@ -101,9 +101,11 @@ class LesionTrial:
                     observers[self.tasks[number]].read_sites(absent.hu, present.hu, slab, slab.sites[numbers == number])
             sites_before += len(slab.sites)
         groups = groups_of(self.slabs)
-        images, paddings = zip(*plain, strict=True)
-        middles = Chunk(tuple(slab.middle for slab in self.slabs), np.stack(images), np.stack(paddings))
-        return {task: observers[task].observation(groups) for task in self.tasks}, middles
+        indices = tuple(index for slab in self.slabs for index in slab.indices)
+        slices = Chunk(
+            indices, np.concatenate([own.hu for own in plain]), np.concatenate([own.padding for own in plain])
+        )
+        return {task: observers[task].observation(groups) for task in self.tasks}, slices
 
 
 class _Observers:

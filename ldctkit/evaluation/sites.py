@@ -10,7 +10,7 @@ from ldctkit.core.geometry import Geometry
 from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack, spread_over
 from ldctkit.metrics.detectability import field_radius_mm
 from ldctkit.physics.body import body_mask
-from ldctkit.physics.lesions import PRESETS, Task, Tissue, slice_thickness_mm, tilt_px
+from ldctkit.physics.lesions import PRESETS, Task, Tissue, slice_thickness_mm
 
 _LEVELS_HU = {"soft": (-30.0, 200.0), "lung": (-950.0, -600.0)}
 _UNEVENNESS_HU = {"soft": (2.0, 10.0), "lung": (10.0, 50.0)}  # what is always allowed, and what never is
@@ -100,7 +100,7 @@ def depth_for(geometry: Geometry, index: int, diameter_mm: float) -> int:
 
 def aligned(images: NDArray, indices: tuple[int, ...], geometry: Geometry) -> NDArray:
     """A slab's images, shifted so that a tilted gantry leaves each point over its place in the middle slice."""
-    shifts = [tilt_px(geometry, index, indices[len(indices) // 2]) for index in indices]
+    shifts = [geometry.offset_px(indices[len(indices) // 2], index) for index in indices]
     if not np.any(shifts):
         return images
     return np.stack([np.roll(image, shift, (0, 1)) for image, shift in zip(images, shifts, strict=True)])

@@ -19,9 +19,12 @@ Doubles = NDArray[np.float64]
 
 MAX_GAIN_BY_BLUR = 1.12
 """A plain blur adds no information, but lets the channels see beyond their field. That raises d′ by less than this."""
+MAX_TELLING_D_PRIME = 6.0
+"""Above it a lesion is never missed, and a method raises d′ by merely smoothing around what it has already found."""
 
 _ROUNDING_HU2 = 1 / 12  # images are stored in whole HU, so no observer sees them free of this noise
 _MIN_D_PRIME = 1e-3  # an erased lesion must still have a logarithm
+_CAPS = (1.0, 0.75, 0.5, 0.3, 0.15)  # quantiles
 _EYE_POWER = 1.3
 _EYE_PEAK_PER_MM = 4 / (500 * math.radians(1))  # 4 cycles a degree, for an image seen at life size from 500 mm
 _FINEST_CHANNEL_MM, _CHANNELS = 0.5, 5
@@ -143,17 +146,25 @@ def measured_d_prime(
     absent, parts = backgrounds[sites], [backgrounds[groups == group] for group in range(groups.max() + 1)]
     scatter, rounding = backgrounds.T @ backgrounds, _ROUNDING_HU2 * np.eye(backgrounds.shape[1])
 
-    def log_d_prime(left_out: Doubles, kept: NDArray[np.bool_]) -> float:
+    def covariance(left_out: Doubles) -> Doubles:
         count, total = len(backgrounds) - len(left_out), left_out.sum(axis=0)
-        covariance = (scatter - left_out.T @ left_out - np.outer(total, total) / count) / (count - 1) + rounding
-        signal = (present - absent)[kept].mean(axis=0)
-        template = np.linalg.solve(covariance, signal)  # w = K⁻¹ s, and d′² = s · w
+        return (scatter - left_out.T @ left_out - np.outer(total, total) / count) / (count - 1) + rounding
+
+    def log_d_prime(changes: Doubles, left_out: Doubles, kept: NDArray[np.bool_]) -> float:
+        signal = changes[kept].mean(axis=0)
+        template = np.linalg.solve(covariance(left_out), signal)  # w = K⁻¹ s, and d′² = s · w
         floor = template @ rounding @ template + 1e-30
-        growth = (np.var(present[kept] @ template) + floor) / (np.var(absent[kept] @ template) + floor)
+        growth = (np.var((absent + changes)[kept] @ template) + floor) / (np.var(absent[kept] @ template) + floor)
         return math.log(max(signal @ template * 2 / (1 + growth), _MIN_D_PRIME**2)) / 2
 
-    whole = log_d_prime(backgrounds[:0], np.ones(len(sites), bool))
-    without = [log_d_prime(part, groups[sites] != group) for group, part in enumerate(parts)]
+    # A lesion that is shown more strongly than the rest spreads the responses, yet is no harder to find. Weakening
+    # such lesions cannot help a real detection, so the highest d′ that it gives is still a fair one.
+    changes, nothing, every = present - absent, backgrounds[:0], np.ones(len(sites), bool)
+    strengths = np.maximum(changes @ np.linalg.solve(covariance(nothing), changes.mean(axis=0)), 1e-30)
+    capped = [changes * np.minimum(cap / strengths, 1)[:, None] for cap in np.quantile(strengths, _CAPS)]
+    changes = max(capped, key=lambda candidate: log_d_prime(candidate, nothing, every))
+    whole = log_d_prime(changes, nothing, every)
+    without = [log_d_prime(changes, part, groups[sites] != group) for group, part in enumerate(parts)]
     return Estimate(tuple(len(parts) * whole - (len(parts) - 1) * log for log in without))
 
 

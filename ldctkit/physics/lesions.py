@@ -110,7 +110,7 @@ class StackWithLesions(Stack):
                 if abs(offset_mm) < (diameter_mm + thickness_mm) / 2:
                     radius_mm = diameter_mm / 2 + 4 * SCANNER_BLUR_MM
                     sphere = sphere_in_slice(diameter_mm, offset_mm, thickness_mm, geometry.spacing_mm, radius_mm)
-                    centre = np.add((lesion.row, lesion.column), tilt_px(geometry, lesion.index, index))
+                    centre = np.add((lesion.row, lesion.column), geometry.offset_px(index, lesion.index))
                     _add_around(image, centre.tolist(), lesion.task.contrast_hu * sphere)
         return Chunk(indices, np.where(chunk.padding, chunk.hu, hu), chunk.padding)
 
@@ -125,13 +125,6 @@ def _add_around(image: FloatArray, centre: list[int], patch: FloatArray) -> None
 def slice_thickness_mm(geometry: Geometry, index: int) -> float:
     """The thickness through which a lesion is seen."""
     return geometry.thickness_mm(index) or _ASSUMED_THICKNESS_MM
-
-
-def tilt_px(geometry: Geometry, index: int, other: int) -> tuple[int, int]:
-    """The rows and columns by which a tilted gantry moves a point of one slice, seen along the normal, in another."""
-    moved_mm = np.subtract(geometry.slices[index].origin_mm, geometry.slices[other].origin_mm)
-    rows = moved_mm @ geometry.column_direction / geometry.spacing_mm[0]
-    return round(float(rows)), round(float(moved_mm @ geometry.row_direction) / geometry.spacing_mm[1])
 
 
 @lru_cache(maxsize=256)

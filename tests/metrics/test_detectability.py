@@ -79,6 +79,14 @@ def test_a_lesion_that_survives_only_half_the_time_is_hard_to_detect_however_low
     assert found.value == pytest.approx(math.sqrt(2), rel=0.03)
 
 
+def test_showing_some_lesions_more_strongly_does_not_count_as_a_loss():
+    backgrounds, places = np.random.default_rng(0).normal(0, 10, (2000, 1)), np.arange(2000)
+    plain = backgrounds + 40
+    stretched = np.where(plain > 45, 5 * plain, plain)  # which keeps their order, and so the ROC curve
+    before, after = (measured_d_prime(backgrounds, places // 200, places, present) for present in (plain, stretched))
+    assert (after / before).value == pytest.approx(1, abs=0.01)
+
+
 def test_an_image_that_was_wiped_blank_has_no_detectability():
     places = np.arange(40)
     assert measured_d_prime(np.zeros((40, 3)), places // 10, places, np.zeros((40, 3))).ci95[1] < 0.01

@@ -1,6 +1,7 @@
 """Water with noise of a known spectrum, the closed forms of d′ in it, and filters that stand in for a method."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -25,13 +26,15 @@ def water(shape, texture="ramp", seed=0):
     return np.fft.ifft2(np.fft.fft2(white) * np.sqrt(noise_power(shape[1:], texture))).real.astype(np.float32)
 
 
+@cache
 def sphere(task):
     """Five slices through it, by counting the points of a fine grid."""
     side = 2 * round(field_radius_mm(task.diameter_mm) / SPACING_MM[0]) + 1
     fine = (np.arange(7 * side) - (7 * side - 1) / 2) * SPACING_MM[0] / 7
-    z = (np.arange(5 * 30) - 74.5) * THICKNESS_MM / 30
-    inside = z[:, None, None] ** 2 + fine[:, None] ** 2 + fine**2 <= task.diameter_mm**2 / 4
-    slices = gaussian_filter(inside.reshape(5, 30, 7 * side, -1).mean(axis=1), 0.4 * 7 / SPACING_MM[0], axes=(1, 2))
+    heights = task.diameter_mm**2 / 4 - fine[:, None] ** 2 - fine**2
+    depths = ((np.arange(5 * 300) - 749.5) * THICKNESS_MM / 300).reshape(5, 300) ** 2
+    shares = [np.searchsorted(np.sort(own), heights) / 300 for own in depths]
+    slices = gaussian_filter(shares, 0.4 * 7 / SPACING_MM[0], axes=(1, 2))
     return task.contrast_hu * slices.reshape(5, side, 7, side, 7).mean(axis=(2, 4))
 
 
@@ -69,13 +72,14 @@ class Blur:
 
 @dataclass(frozen=True)
 class Shrink(Blur):
-    """Keeps detail only where it stands far out of the noise."""
+    """Keeps only what stands far out of the noise, and puts other noise in place of the rest."""
 
     sigma_px: float = 8
 
     def filtered(self, hu):
         smooth = super().filtered(hu)
-        return np.where(np.abs(hu - smooth) > 3.5 * NOISE_HU, hu, smooth + 0.1 * (hu - smooth))
+        other = np.roll(hu - smooth, 40, axis=1).clip(-40, 40)
+        return np.where(np.abs(hu - smooth) > 3.5 * NOISE_HU, hu, smooth + other)
 
 
 class _Prepared:
