@@ -1,7 +1,8 @@
 """All that the author of a denoising method imports. docs/plugins.md explains it. It loads neither torch nor SciPy."""
 
 import pickle
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack
 from ldctkit.core.transform import Output, Preparable, PreparedTransform, Reach, Record
 from ldctkit.methods.protocol import MethodSpec, Runtime
 
+if TYPE_CHECKING:
+    from ldctkit.methods.noisy import NoisyChunk, NoisyStack
+
 __all__ = [
     "BoolArray",
     "Chunk",
@@ -20,6 +24,8 @@ __all__ = [
     "Geometry",
     "LdctkitError",
     "MethodSpec",
+    "NoisyChunk",
+    "NoisyStack",
     "Output",
     "Preparable",
     "PreparedTransform",
@@ -36,6 +42,13 @@ __all__ = [
 _TOLERANCE_HU = 0.1  # batches of another size may round differently
 
 
+def __getattr__(name: str) -> Any:
+    """These two load OpenCV, so they wait until they are asked for."""
+    if name in ("NoisyChunk", "NoisyStack"):
+        return resolve_name(f"ldctkit.methods.noisy:{name}")
+    raise AttributeError(f"module 'ldctkit.plugin' has no attribute {name!r}")
+
+
 def check_method(method: str | MethodSpec, **options: Any) -> None:
     """Test a method against its contract on small phantoms. It does not judge how well the method denoises.
 
@@ -49,7 +62,8 @@ def check_method(method: str | MethodSpec, **options: Any) -> None:
     from ldctkit.batch.options import BatchOptions
     from ldctkit.core.transformed import TransformedStack
     from ldctkit.io.arrays import ArrayStack
-    from ldctkit.methods.denoising import Denoise, DenoiseOptions
+    from ldctkit.methods.denoising import Denoise
+    from ldctkit.methods.options import DenoiseOptions
 
     request = Denoise.create(method, **options)
     own = {info.name for info in describe_options(request.spec.options)}

@@ -38,7 +38,7 @@ class Faulty:
     def apply(self, chunk):
         smooth = chunk.hu + np.clip(np.roll(chunk.hu, 1, axis=2) - chunk.hu, -20, 20) / 2
         if self.fault == "in place":
-            chunk.hu[:] = smooth
+            chunk.slices[0].source_hu[:] = smooth[0]
         faults = {
             "chunking": (smooth + np.roll(smooth, 1, axis=0)) / 2,
             "random": smooth + np.random.default_rng().normal(0, 5, smooth.shape),
@@ -82,7 +82,7 @@ def test_options_that_cannot_work_are_named(options, rule):
 def test_the_example_passes_and_imports_nothing_heavy():
     code = (
         "import sys, ldctkit_median, ldctkit.plugin\n"
-        "assert not {'torch', 'scipy', 'numba', 'pydicom', 'typer'} & set(sys.modules)\n"
+        "assert not {'torch', 'scipy', 'numba', 'cv2', 'pydicom', 'typer'} & set(sys.modules)\n"
         "ldctkit.plugin.check_method(ldctkit_median.SPEC, radius=2, device='cpu')"
     )
     subprocess.run([sys.executable, "-B", "-c", code], cwd=CHECKOUT / "examples/median_plugin", check=True)
@@ -91,3 +91,4 @@ def test_the_example_passes_and_imports_nothing_heavy():
 def test_the_manual_names_all_that_is_public():
     named = set(re.findall(r"`(\w+)", (CHECKOUT / "docs/plugins.md").read_text(encoding="utf-8")))
     assert set(plugin.__all__) <= named
+    assert all(getattr(plugin, name) for name in plugin.__all__)
