@@ -13,6 +13,7 @@ _LAZY = {
     "simulate_array": "ldctkit.api",
     "save_derived": "ldctkit.api",
     "evaluate": "ldctkit.evaluation.call",
+    "dose_study": "ldctkit.evaluation.dose_study.run",
     "train": "ldctkit.api",
     "read_export": "ldctkit.io.export",
 }

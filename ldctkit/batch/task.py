@@ -70,6 +70,8 @@ class SeriesTask:
 
     def result(self, status: SeriesStatus, notes: Sequence[str] = (), **more: Any) -> SeriesResult:
         gaps = [note for stack in self.series.stacks for note in gap_notes(stack.geometry)]
+        if self.transform.kind == "simulate" and (kind := self.series.protocol.reconstruction):
+            notes = [*notes, f"the scan has {kind} reconstruction, for which the simulation does not hold well"]
         more["notes"] = (*self.series.notes, *gaps, *notes)
         output = None if status == "failed" else place(self.destination.folder, self.names)
         return SeriesResult.of_series(status, self.series, self.root, output=output, **more)

@@ -25,6 +25,7 @@ COMMANDS = (
     "reader-study",
     "simulate",
     "evaluate",
+    "dose-study",
     "train",
     "tune",
     "fit-niqe",

@@ -16,7 +16,7 @@ _UNSEEN_BODY_MM = 50.0  # tissue that the field of view cuts off is taken to thi
 _BOW_TIE_MM, _BOW_TIE_FLOOR = 120.0, 0.08
 _ANGULAR_MODULATION = 0.3  # tube current follows this power of a view's attenuation
 _STARVED = np.exp(8.5)  # scanners smooth rays that are darker than this, such as those through metal
-_ELECTRONIC_SHARE = 0.08  # of the quantum variance as acquired; exposure control keeps it alike for all patients
+ELECTRONIC_SHARE = 0.08  # of the quantum variance as acquired; exposure control keeps it alike for all patients
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Exposure:
         """Of the line integrals, at a fraction of the dose: quantum noise, and electronic noise."""
         typical = np.average(self.inverse_counts, weights=self.inverse_counts)
         quantum = self.inverse_counts / np.float32(dose)
-        return quantum * (1 + quantum * np.float32(_ELECTRONIC_SHARE / typical))
+        return quantum * (1 + quantum * np.float32(ELECTRONIC_SHARE / typical))
 
     def pixel_variance(self, ray_variance: FloatArray) -> FloatArray:
         """The mean variance of the rays through each pixel of the slice."""

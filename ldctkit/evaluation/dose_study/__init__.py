@@ -1,0 +1,1 @@
+"""Can a protocol's dose be lowered, and by how much? docs/dose-study.md describes the method."""
