@@ -19,7 +19,10 @@ if __name__ == "__main__":
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_viewport_size({"width": WIDTH, "height": 900})
         page.goto(report.resolve().as_uri())
-        viewer = page.locator(".viewer").bounding_box()
+        page.locator(".ct-viewer").scroll_into_view_if_needed()
+        page.wait_for_selector("canvas.image[aria-busy=false]")
+        page.evaluate("scrollTo(0, 0)")
+        viewer = page.locator(".ct-viewer").bounding_box()
         top = {"x": 0, "y": 0, "width": WIDTH, "height": viewer["y"] + viewer["height"] + 20}
         screenshot = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=top)))
     screenshot.quantize(256, Image.Quantize.MAXCOVERAGE).save(picture, optimize=True)

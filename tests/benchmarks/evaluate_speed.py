@@ -3,7 +3,8 @@
 usage: python tests/benchmarks/evaluate_speed.py [SERIES]
 
 SERIES, a folder of CT slices, is the reference, and a noisy copy of it in the same encoding is the test. Without it, a
-phantom is used, uncompressed. Exits 1 if evaluate takes over half the loop's time, or its memory grows by a tenth.
+phantom is used, uncompressed. The default evaluation, with all metrics, is timed too; it needs Inception's weights.
+Exits 1 if evaluate takes over half the loop's time, its memory grows by a tenth, or the default takes 10 s.
 """
 
 import json
@@ -75,6 +76,9 @@ def main():
         rounds = [(evaluate(SLICES, "--json"), measure("-c", PLAIN_LOOP, *folders)) for _ in range(3)]
         ours, plain = map(min, zip(*rounds, strict=True))
         longer = evaluate(4 * SLICES, "--json")
+        default = min(
+            measure("-m", "ldctkit", "evaluate", folders[0], "--reference", folders[1], "--json") for _ in range(2)
+        )
     metrics = json.loads(ours[3])["series"][0]["metrics"]
     scores = (metrics["psnr"]["mean"], metrics["ssim"]["mean"]), map(float, plain[3].split())
     print(f"{SLICES} slices, whole process, best of 3")
@@ -83,7 +87,9 @@ def main():
     ):
         print(f"{name:11} {wall:.2f} s, {cpu:.2f} CPU s, {memory:.0f} MB; PSNR {psnr:.4f}, SSIM {ssim:.5f}")
     print(f"time ratio {ours[0] / plain[0]:.2f} (at most 0.5); with {4 * SLICES} slices, {longer[2]:.0f} MB")
-    return ours[0] > plain[0] / 2 or longer[2] > 1.1 * ours[2]
+    has_fid = "fid" in json.loads(default[3])["series"][0]["metrics"]
+    print(f"all metrics, {'with' if has_fid else 'WITHOUT'} FID: {default[0]:.2f} s, {default[1]:.2f} CPU s")
+    return default[0] >= 10 or ours[0] > plain[0] / 2 or longer[2] > 1.1 * ours[2]
 
 
 if __name__ == "__main__":

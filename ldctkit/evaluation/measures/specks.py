@@ -58,7 +58,8 @@ class Specks(BaselineMetric):
         if faults:
             places = worst_places([result], lambda result: result.column(label, key))
             detail += f" {mistake} Most are in {name_places(places[:3], results)}."
-            yield Finding("specks", "warning", "There are false specks", detail, self.points.added_to(places, label))
+            headline = "There are false specks" if key == _FALSE else "There are new specks, which may be false"
+            yield Finding("specks", "warning", headline, detail, self.points.added_to(places, label))
         elif places := worst_places(results, lambda result: result.column(label, _INVENTED)):
             detail = f"In {name_places(places, results)}, points stand out that the {result.case.baseline.label} lacks."
             yield Finding(
