@@ -106,7 +106,7 @@ def _reach(geometry: Geometry) -> Reach:
         count = 1 if geometry.time_points >= along_time.MIN_DYNAMIC_FRAMES else _MAX_Z_NEIGHBOURS
         z_mm = min(int(z_mm / step_mm), count) * step_mm * 1.05  # positions are rounded
     runs = -(-geometry.time_points // along_time.MAX_FRAMES)
-    return Reach(z_mm, -(-geometry.time_points // runs) - 1 if geometry.positions_known else 0)
+    return Reach(z_mm, -(-geometry.time_points // runs) - 1)
 
 
 def _in_line(hu: FloatArray, padding: BoolArray, offset_px: tuple[int, int]) -> tuple[FloatArray, BoolArray]:

@@ -46,8 +46,18 @@ class NoisyChunk(Chunk):
 
 
 @dataclass(frozen=True)
-class SteeredOutput(Output):
-    """From a method whose user can hold back the averaging with neighbours."""
+class Steering:
+    """What a user's edits did to one slice."""
 
-    neighbour_shares: tuple[FloatArray | None, ...] = field(kw_only=True)
-    """For each slice, a map of the part of that averaging which the method's input had; None for all of it."""
+    neighbour_share: FloatArray
+    """The part of the averaging with neighbours that the method's input had."""
+    unedited_hu: FloatArray
+    """The method's result without the edits."""
+
+
+@dataclass(frozen=True)
+class SteeredOutput(Output):
+    """From a method that a user can edit."""
+
+    steerings: tuple[Steering | None, ...] = field(kw_only=True)
+    """For each slice; None where no edit holds."""

@@ -11,11 +11,11 @@ from ldctkit.core.transform import Output, Preparable, Reach, checked_output
 from ldctkit.methods import amount
 from ldctkit.methods.agreement import Comparer
 from ldctkit.methods.neighbours import Neighbours
-from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack, SteeredOutput
+from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack, SteeredOutput, Steering
 from ldctkit.methods.options import DenoiseOptions
-from ldctkit.methods.safeguards import METAL_HU, fading_to_metal, low_frequencies
+from ldctkit.methods.safeguards import BLUR_REACH, METAL_HU, fading_to_metal, low_frequencies
 from ldctkit.methods.specks import with_true_specks
-from ldctkit.physics.filters import gaussian, resized
+from ldctkit.physics.filters import gaussian, local_maximum, resized
 from ldctkit.physics.noise_figure import FIGURE_SLICES, FlatRegions, noise_figures
 
 _SMALL_VESSEL_MM = 0.5  # what this blur leaves decides the time curve of a small vessel
@@ -47,13 +47,22 @@ class Pipeline:
         output = checked_output(
             self.method, NoisyChunk(chunk.indices, hu, chunk.padding, chunk.neighbours, tuple(slices))
         )
-        shares = output.neighbour_shares if isinstance(output, SteeredOutput) else [None] * len(slices)
-        results = np.stack(map_in_threads(self.finished, slices, output.hu, shares))
+        steerings = output.steerings if isinstance(output, SteeredOutput) else [None] * len(slices)
+        results = np.stack(map_in_threads(self.finished, slices, output.hu, steerings))
         before, after = np.array(map_in_threads(self._figures, slices, results), np.float32).T
         return Output(results, output.maps, {"noise_before_hu": before, "noise_after_hu": after})
 
-    def finished(self, one: NoisySlice, denoised: FloatArray, neighbour_share: FloatArray | None = None) -> FloatArray:
+    def finished(self, one: NoisySlice, denoised: FloatArray, steering: Steering | None = None) -> FloatArray:
         """What a user gets of a method's result."""
+        if steering is None:
+            return self._safe(one, denoised, None)
+        result = self._safe(one, denoised, steering.neighbour_share)
+        # The safeguards measure the whole slice, and would carry an edit beyond its region.
+        is_edited = (denoised != steering.unedited_hu).astype(np.float32)
+        is_near = local_maximum(is_edited, BLUR_REACH * self._noise.downsampling) > 0
+        return result if is_near.all() else np.where(is_near, result, self._safe(one, steering.unedited_hu, None))
+
+    def _safe(self, one: NoisySlice, denoised: FloatArray, neighbour_share: FloatArray | None) -> FloatArray:
         source = one.source_hu
         if neighbour_share is not None:
             one = replace(one, hu=source + neighbour_share * (one.hu - source))

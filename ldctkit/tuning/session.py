@@ -92,7 +92,7 @@ class TuningSession(BatchObserver):
                 edits.at(stack, geometry.planes[index]), geometry.spacing_mm
             )
         one = filtered.source
-        after = self._pipelines[stack].finished(one, filtered.denoised, filtered.neighbour_share)
+        after = self._pipelines[stack].finished(one, filtered.denoised, filtered.steering)
         return TunedSlice(one.source_hu, one.padding, after, filtered.maps(geometry.spacing_mm))
 
     def recipe(self, edits: Edits) -> bytes:

@@ -39,5 +39,6 @@ def test_a_sample_of_a_grid_with_gaps_holds_only_images_that_exist():
 def test_noise_that_changes_along_z_is_followed_in_a_perfusion_series(time_points):
     noise_hu = np.linspace(10, 40, 16)
     stack = ArrayStack(np.random.default_rng(0).normal(40, noise_hu[:, None, None], (time_points, 16, 72, 72)))
-    measured = StackNoise.measure(stack.geometry, stack.sample(16)).sigma_hu.reshape(time_points, 16)
+    noise, whole = StackNoise.measure(stack), stack.read()
+    measured = np.reshape([noise.local(*whole.at(index)).typical_hu for index in whole.indices], (time_points, 16))
     np.testing.assert_allclose(measured / noise_hu, 1, atol=0.15)

@@ -11,15 +11,16 @@ from ldctkit.core.progress import silent
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods import devices, dncnn_gat, du_bm3d
 from ldctkit.methods.aide.network import RedCnn
+from ldctkit.methods.aide.options import ARCHITECTURE
 from ldctkit.methods.dncnn_gat.network import DnCnnGat
 from ldctkit.methods.du_bm3d.network import DuBm3d
 from ldctkit.methods.f2n import Options
 from ldctkit.methods.f2n.fitting import Fit
-from ldctkit.methods.learned.network import NoiseLevels
+from ldctkit.methods.learned.network import Context
 from ldctkit.methods.objective import weighted_error
 from ldctkit.methods.protocol import Runtime
-from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.projector import PixelGrid
+from ldctkit.physics.stack_noise import StackNoise
 from tests.support.noise import noisy_body, rms
 
 LEARNED = ["dncnn-gat", "du-bm3d", "aide"]
@@ -27,8 +28,8 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 
 def fitted_f2n(noisy, device, **options):
-    sample, grid = ArrayStack(noisy).sample(2), PixelGrid(noisy.shape[1:], (0.7, 0.7))
-    fit = Fit(Options(**options), sample, np.full(2, 30, np.float32), NoiseSpectrum(), grid, Runtime(device, 0))
+    stack, grid = ArrayStack(noisy), PixelGrid(noisy.shape[1:], (0.7, 0.7))
+    fit = Fit(Options(**options), stack.sample(2), StackNoise.measure(stack), grid, Runtime(device, 0))
     fit.run(silent)
     return fit.model
 
@@ -47,11 +48,11 @@ def test_f2n_fits_wholly_on_its_device():
 
 
 @pytest.mark.parametrize(
-    ("build", "sizes"), [(DnCnnGat, dncnn_gat.ARCHITECTURE), (DuBm3d, du_bm3d.ARCHITECTURE), (RedCnn, {"width": 4})]
+    ("build", "sizes"), [(DnCnnGat, dncnn_gat.ARCHITECTURE), (DuBm3d, du_bm3d.ARCHITECTURE), (RedCnn, ARCHITECTURE)]
 )
 def test_a_network_trains_wholly_on_its_device(build, sizes):
     network, hu = build(**sizes).to("meta"), torch.empty(2, 1, 33, 40, device="meta")
-    noise = NoiseLevels.from_rows([[20, 0.3, 0.7, 0.5]] * 2, "meta")
+    noise = Context.of([[20, 0.3, 0.7, 0.5]] * 2, hu, hu.new_empty(2, 2, 4, 5), hu.repeat(1, 2, 1, 1))
     weighted_error(hu, network(hu, noise), hu, hu, noise.sigma_hu).backward()
     assert {parameter.grad.device.type for parameter in network.parameters()} == {"meta"}
 
@@ -84,6 +85,7 @@ def test_a_network_on_cuda_is_within_1_hu_of_the_cpu_and_repeats(method):
 def test_f2n_fitted_on_cuda_is_within_1_hu_of_the_same_model_on_the_cpu():
     noisy = noisy_body((512, 512))[1]
     model, images, levels = fitted_f2n(noisy, "cuda"), torch.from_numpy(noisy / 30), torch.full((2, 1, 1), 30.0)
-    on_cpu = copy.deepcopy(model).cpu()(images, levels)[0]
-    assert (model(images.cuda(), levels.cuda())[0].cpu() - on_cpu).abs().max() * 30 < 1
+    local = torch.ones_like(images)
+    on_cpu = copy.deepcopy(model).cpu()(images, levels, local)[0]
+    assert (model(images.cuda(), levels.cuda(), local.cuda())[0].cpu() - on_cpu).abs().max() * 30 < 1
     assert np.array_equal(*(ldctkit.denoise_array(noisy, device="cuda") for _ in range(2)))

@@ -7,12 +7,13 @@ from scipy import ndimage
 from skimage.metrics import structural_similarity
 
 import ldctkit
-from ldctkit.core.progress import silent
+from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.denoising import Denoise
+from ldctkit.physics.lesions import lesion_profile
 from ldctkit.physics.phantoms import perfusion_phantom
 from tests.support.command_line import run_shared_check
-from tests.support.noise import noisy_body, rms, textured_noise
+from tests.support.noise import neighbour_correlation, noisy_body, rms, textured_noise
 
 pytestmark = pytest.mark.parametrize("method", ["f2n", "dncnn-gat", "du-bm3d", "aide"])
 
@@ -21,11 +22,16 @@ def denoise(hu, method, **options):
     return ldctkit.denoise_array(hu, method=method, device="cpu", **options)
 
 
+def specks(hu):
+    detail = ndimage.gaussian_filter(hu, 0.7, axes=(1, 2)) - ndimage.gaussian_filter(hu, 3.5, axes=(1, 2))
+    return ndimage.label(np.abs(detail[:, 6:-6, 6:-6]) > 5 * detail.std())[1]
+
+
 def quick(method):
     return {"steps": 4} if method == "f2n" else {}
 
 
-@pytest.mark.parametrize(("sigma_hu", "blur_px", "most_left"), [(30, 0, 0.6), (60, 0.8, 0.8), (4, 0.6, 0.95)])
+@pytest.mark.parametrize(("sigma_hu", "blur_px", "most_left"), [(30, 0, 0.6), (60, 0.8, 0.8), (12, 0.6, 0.95)])
 def test_noise_falls_and_hu_stay(method, sigma_hu, blur_px, most_left):
     clean, noisy, spacing_mm = noisy_body((256, 256), 2, sigma_hu, blur_px)
     result = denoise(noisy, method, spacing_mm=spacing_mm)
@@ -67,13 +73,13 @@ def test_strength_scales_what_is_removed(method):
 
 
 def test_pixels_depend_on_neither_chunks_nor_threads(method, monkeypatch):
-    stack, results, before = ArrayStack(noisy_body((256, 256), 3)[1]), [], torch.get_num_threads()
+    stack, results, before = ArrayStack(noisy_body((128, 128), 4)[1], slice_step_mm=1), [], torch.get_num_threads()
     try:
-        for threads, chunks in ((1, [[0], [1], [2]]), (2, [[0, 1, 2]])):
+        for threads, slices_a_chunk in ((1, 1), (2, 4)):
             monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
             torch.set_num_threads(threads)
-            prepared = Denoise.create(method, device="cpu", **quick(method)).prepare(stack, silent)
-            results.append(np.concatenate([prepared.apply(stack.read(chunk)) for chunk in chunks]))
+            denoised = TransformedStack.of(stack, Denoise.create(method, device="cpu", **quick(method)))
+            results.append(np.concatenate([chunk.hu for chunk in denoised.chunks(slices_a_chunk * 128 * 128)]))
     finally:
         torch.set_num_threads(before)
     assert np.array_equal(*results)
@@ -98,6 +104,31 @@ def test_perfusion_frames_steady_and_curves_keep_peak_and_area(method):
 
 def test_real_pairs_meet_the_targets_for_psnr_bias_and_lesions(method, shared_data):
     run_shared_check(shared_data, "quality", method)
+
+
+def test_oversampled_noise_leaves_no_checkered_pattern(method):
+    noisy = 40 + textured_noise((2, 200, 200), 25, blur_px=1.6)
+    result = denoise(noisy, method, spacing_mm=(0.35, 0.35), **quick(method))[:, 8:-8, 8:-8]
+    bends = np.diff(result, 2, axis=2)[..., :180]
+    assert bends[..., ::2].std() == pytest.approx(bends[..., 1::2].std(), rel=0.05)
+
+
+def test_a_thin_volume_gains_from_its_neighbours_and_keeps_a_flat_stone(method):
+    clean = np.full((9, 96, 96), 40, np.float32)
+    clean[4] += 200 * lesion_profile((96, 96), (48, 48), (2.2, 2.2))
+    noisy = clean + textured_noise(clean.shape, 30, 0.6)
+    together, alone = (denoise(noisy, method, slice_step_mm=1, neighbours=used) for used in (True, False))
+    assert rms(together - clean) < 0.95 * rms(alone - clean)
+    profile = together[:, 47:50, 47:50].mean(axis=(1, 2)) - 40
+    assert profile[4] > 160 and np.abs(profile[[3, 5]]).max() < 35
+
+
+def test_uniform_noise_gets_no_specks_and_meets_a_target_with_its_grain(method):
+    noisy = 40 + textured_noise((4, 192, 192), 40, 0.6)
+    default, target = (denoise(noisy, method, **options) for options in ({}, {"target_noise_hu": 20}))
+    assert specks(default) + specks(target) <= 2 * specks(noisy) + 1
+    assert target.std(axis=(1, 2)) == pytest.approx(20, rel=0.05)
+    assert neighbour_correlation(target - 40) == pytest.approx(neighbour_correlation(noisy - 40), abs=0.06)
 
 
 @pytest.mark.parametrize("shape", [(200, 200), (131, 163)])

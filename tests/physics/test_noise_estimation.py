@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
 
-from ldctkit.io.arrays import ArrayStack
 from ldctkit.physics.anscombe import stabilise, to_hounsfield
 from ldctkit.physics.noise_estimation import estimate_noise
 from ldctkit.physics.noise_spectrum import NoiseSpectrum
 from ldctkit.physics.phantoms import perfusion_phantom
-from ldctkit.physics.stack_noise import StackNoise
 from tests.support.noise import neighbour_correlation, noisy_body, textured_noise
 
 
@@ -60,14 +58,6 @@ def test_the_poisson_share_is_recovered(share):
 def test_a_spectrum_and_its_autocorrelation_are_a_fourier_pair(cutoff):
     spectrum = NoiseSpectrum(cutoff, 1, 3)
     assert np.fft.irfft2(spectrum.on_grid((128, 128)))[:4, :4] == pytest.approx(spectrum.autocorrelation(4), abs=0.01)
-
-
-def test_a_stack_follows_noise_along_z_and_its_time_points_share_it():
-    sigmas = np.linspace(10, 40, 6)
-    stack = ArrayStack(40 + textured_noise((2, 6, 144, 144), 1) * sigmas[:, None, None])
-    first, second = StackNoise.measure(stack.geometry, stack.sample(16)).sigma_hu.reshape(2, 6)
-    assert first == pytest.approx(sigmas, rel=0.1)
-    assert (first == second).all()
 
 
 def test_the_anscombe_transform_is_the_textbook_one_up_to_a_constant():

@@ -117,10 +117,10 @@ def test_any_matrix_works(shape, options):
     [
         *(({"dose": dose}, "above 0 and at most 1") for dose in (0, -1, 25, float("nan"))),
         ({"dose": 0.5, "noise_hu": 3}, "not both"),
-        ({"photons": 100, "dose": 0.5}, "--dose is not for lodopab"),
-        ({"model": "insertion", "photons": 100}, "--photons is not for insertion"),
-        ({"photons": 0}, "--photons must be above 0"),
-        ({"noise_hu": float("inf")}, "--noise-hu must be"),
+        ({"photons": 100, "dose": 0.5}, "`dose` is not for lodopab"),
+        ({"model": "insertion", "photons": 100}, "`photons` is not for insertion"),
+        ({"photons": 0}, "`photons` must be at least 1"),
+        ({"noise_hu": float("inf")}, "`noise_hu` takes"),
         ({"model": "other"}, "must be one of"),
     ],
 )
@@ -130,7 +130,7 @@ def test_a_wrong_request_names_its_fault(options, words):
 
 
 def test_a_clean_phantom_asks_for_noise_hu():
-    with pytest.raises(ldctkit.LdctkitError, match="--noise-hu"):
+    with pytest.raises(ldctkit.LdctkitError, match="`noise_hu`"):
         added(water(1), dose=0.25)
 
 

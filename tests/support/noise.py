@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from ldctkit.methods.neighbours import Neighbours
+from ldctkit.methods.noisy import NoisyChunk, NoisyStack
 from ldctkit.physics.phantoms import body_phantom
 
 
@@ -19,6 +21,13 @@ def noisy_body(shape=(192, 192), slices=2, sigma_hu=30, blur_px=0.7):
     """The clean HU, the noisy HU and the pixel spacing."""
     phantom = body_phantom(shape, slices)
     return phantom.hu, phantom.hu + textured_noise(phantom.hu.shape, sigma_hu, blur_px), phantom.spacing_mm
+
+
+def noisy_chunk(stack):
+    """All of a stack as a method is given it, without neighbours."""
+    whole = stack.read()
+    slices = Neighbours(stack.geometry, NoisyStack(stack).noise, are_used=False).averaged(whole)
+    return NoisyChunk(whole.indices, whole.hu, whole.padding, slices=tuple(slices))
 
 
 def neighbour_correlation(noise):

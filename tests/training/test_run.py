@@ -82,9 +82,9 @@ def test_a_run_that_gets_worse_stops_early_and_keeps_the_best(tiny, monkeypatch)
     ("change", "words"),
     [
         ({"method": "f2n"}, "needs no training"),
-        ({"from_scratch": False}, "add --from-scratch"),
+        ({"from_scratch": False}, "add `from_scratch`"),
         ({"method_options": {"group": 4}}, "not an option of training dncnn-gat"),
-        ({"method": "du-bm3d", "method_options": {"stride": 20}}, "at least --stride"),
+        ({"method": "du-bm3d", "method_options": {"stride": 20}}, "`stride` one of 2 that is no larger"),
         ({"minutes": 0}, "`minutes` must be above 0"),
     ],
 )

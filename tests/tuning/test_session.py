@@ -27,8 +27,10 @@ def phases(tmp_path_factory):
 def test_an_edit_changes_only_its_region_and_the_reach_around_it(phases, seed):
     random = np.random.default_rng(seed)
     top, left = random.integers(-5, np.array(SHAPE) - 10).tolist()
-    scale = tuple(random.choice([0.2, 4], 3).tolist())
-    edits = Edits(regions=(box(left, top, left + 20, top + 15, first=1, last=1, scale=scale, cap=(None, 1, None)),))
+    scale = (*random.choice([0.2, 4], 3).tolist(), 0.5)
+    edits = Edits(
+        regions=(box(left, top, left + 20, top + 15, first=1, last=1, scale=scale, cap=(None, 1, None, None)),)
+    )
     rows, columns = np.indices(SHAPE)
     region = (top <= rows) & (rows < top + 15) & (left <= columns) & (columns < left + 20)
     reach = (abs(rows - top - 7) <= 7 + REACH) & (abs(columns - left - 9.5) <= 9.5 + REACH)
@@ -46,7 +48,7 @@ def test_save_writes_what_the_page_shows_and_the_recipe_repeats_it(tmp_path):
     hu[:, :10, :10], hu[:, 40:43, 40:43] = -2000, 3000
     write_synthetic_series(tmp_path / "in", hu)
     before, session = snapshot(tmp_path / "in"), open_session(tmp_path / "in", tmp_path / "out", **QUICK, seed=3)
-    edits = Edits(Adjustment(cap=(90, None, None)), (box(20, 20, 60, 50, first=2, last=8, scale=(0.3, 1, 2)),))
+    edits = Edits(Adjustment(cap=(90, None, None, None)), (box(20, 20, 60, 50, first=2, last=8, scale=(0.3, 1, 2, 1)),))
     session.save(edits)
 
     frames = [session.frame(0, index, edits) for index in range(10)]
@@ -69,7 +71,7 @@ def test_save_writes_what_the_page_shows_and_the_recipe_repeats_it(tmp_path):
 def test_a_second_save_replaces_the_first_under_new_uids(tmp_path):
     body_series(tmp_path / "in")
     session, uids = open_session(tmp_path / "in", tmp_path / "out", **QUICK), []
-    edited = Edits(regions=(box(20, 20, 60, 50, scale=(0.3, 1, 1)),))
+    edited = Edits(regions=(box(20, 20, 60, 50, scale=(0.3, 1, 1, 1)),))
     for edits, status in ((Edits(), "done"), (edited, "done"), (edited, "kept")):
         assert session.save(edits).status == status
         uids.append({pydicom.dcmread(path).SOPInstanceUID for path in files_in(tmp_path / "out")})
@@ -81,7 +83,7 @@ def test_a_region_stays_on_its_stack(tmp_path):
     for path in body_series(tmp_path / "in/b", 2, shape=(64, 64)):
         edit(path, **{name: first.get(name) for name in ("PatientID", "StudyInstanceUID", "SeriesInstanceUID")})
     session = open_session(tmp_path / "in", tmp_path / "out", **QUICK)
-    edits = Edits(regions=(box(9, 9, 50, 50, stack=1, scale=(0.2, 1, 1)),))
+    edits = Edits(regions=(box(9, 9, 50, 50, stack=1, scale=(0.2, 1, 1, 1)),))
     session.save(edits)
     for stack, name in enumerate("ab"):
         saved = gdcm_hu(tmp_path / "out" / name / "0001.dcm")[0]

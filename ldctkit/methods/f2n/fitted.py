@@ -11,7 +11,7 @@ from ldctkit.core.stack import FloatArray
 from ldctkit.methods.f2n.bilateral import bilateral
 from ldctkit.methods.f2n.edits import Change, changed_widths, neighbour_share
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
-from ldctkit.methods.noisy import NoisySlice
+from ldctkit.methods.noisy import NoisySlice, Steering
 from ldctkit.physics.filters import reduced, resized
 from ldctkit.physics.stack_noise import MIN_NOISE_HU
 
@@ -52,8 +52,7 @@ class FilteredSlice:
     denoised: FloatArray
     widths: Sequence[Tensor]
     """What each stage used, as (1, 3, rows, columns): in units of the noise, and in the filter's pixels."""
-    neighbour_share: FloatArray | None = None
-    """The part of the averaging with neighbours that edits have left."""
+    steering: Steering | None = None
 
     @classmethod
     def untouched(cls, one: NoisySlice, stages: int) -> "FilteredSlice":
@@ -68,8 +67,10 @@ class FilteredSlice:
         share = neighbour_share(self._z_width_mm(), widths[0, 0] / before[0, 0], changes)
         rows, columns = map(_nearest_lines, self.widths[0].shape[2:], one.hu.shape)
         small = torch.from_numpy(widths if self.downsampling == 1 else widths[:, :, rows][:, :, :, columns]).split(1)
-        denoised, _ = self.by.filtered(one, one.source_hu + share * (one.hu - one.source_hu), self.downsampling, small)
-        return replace(self, denoised=denoised, widths=torch.from_numpy(widths).split(1), neighbour_share=share)
+        denoised, _ = self.by.filtered(one, one.hu + (1 - share) * (one.source_hu - one.hu), self.downsampling, small)
+        return replace(
+            self, denoised=denoised, widths=torch.from_numpy(widths).split(1), steering=Steering(share, self.denoised)
+        )
 
     def maps(self, spacing_mm: tuple[float, float]) -> dict[str, FloatArray]:
         widths = self._stacked() * self._units(spacing_mm)[:, None, None]
@@ -77,7 +78,7 @@ class FilteredSlice:
             f"stage{stage + 1}_{_WIDTH_NAMES[axis]}": widths[stage, axis]
             for stage, axis in np.ndindex(widths.shape[:2])
         }
-        share = np.float32(1) if self.neighbour_share is None else self.neighbour_share
+        share = np.float32(1) if self.steering is None else self.steering.neighbour_share
         return maps | {"sigma_z_mm": self._z_width_mm() * np.sqrt(share)}
 
     def _z_width_mm(self) -> FloatArray:

@@ -78,8 +78,8 @@ class PreparedF2N:
         if self._method.runtime.maps:
             each = [filtered.maps(self._geometry.spacing_mm) for filtered in slices]
             maps = {name: np.stack([one[name] for one in each]) for name in each[0]}
-        shares = tuple(filtered.neighbour_share for filtered in slices)
-        return SteeredOutput(np.stack([filtered.denoised for filtered in slices]), maps, neighbour_shares=shares)
+        steerings = tuple(filtered.steering for filtered in slices)
+        return SteeredOutput(np.stack([filtered.denoised for filtered in slices]), maps, steerings=steerings)
 
     def unedited(self, one: NoisySlice) -> FilteredSlice:
         if not self._noise.is_present or one.noise.typical_hu < MIN_NOISE_HU:

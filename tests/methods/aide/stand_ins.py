@@ -6,7 +6,7 @@ import numpy as np
 
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.io.export import read_export
-from ldctkit.methods.aide.structures import REGIONS
+from ldctkit.methods.aide.anatomy.builtin import CLASSES
 
 TEXT_MODEL = "stand-in/text-model"
 
@@ -34,7 +34,7 @@ class LetterReader:
 
     def describe(self, chunk, geometry):
         self.seen += chunk.indices
-        return [{region: 0.91 if region == REGIONS[int(hu[0, 0])] else 0.03 for region in REGIONS} for hu in chunk.hu]
+        return [{region: 0.91 if region == CLASSES[int(hu[0, 0])] else 0.03 for region in CLASSES} for hu in chunk.hu]
 
 
 def write_small_clip(folder):

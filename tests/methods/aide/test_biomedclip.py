@@ -63,12 +63,12 @@ def test_the_hub_name_loads_the_same_model_from_its_two_repositories(clip_folder
 @pytest.mark.parametrize("lost", ["*", "*.bin", "open_clip_config.json", "config.json", "vocab.txt"])
 def test_an_incomplete_folder_is_refused_and_never_run_with_random_weights(clip_folder, tmp_path, lost):
     folder = shutil.copytree(clip_folder, tmp_path / "copy", ignore=shutil.ignore_patterns(lost))
-    with pytest.raises(LdctkitError, match=r"^cannot load BiomedCLIP from .*copy .*--anatomy builtin$"):
+    with pytest.raises(LdctkitError, match=r"^cannot load BiomedCLIP from .*copy .*`anatomy='builtin'`$"):
         load(biomedclip_folder=folder)
 
 
 def test_a_hub_out_of_reach_names_the_ways_out():
-    with pytest.raises(LdctkitError, match=r"^cannot load BiomedCLIP from microsoft/.*--biomedclip-folder"):
+    with pytest.raises(LdctkitError, match=r"^cannot load BiomedCLIP from microsoft/.*`biomedclip_folder`"):
         load()
 
 

@@ -1,7 +1,6 @@
 import json
 from dataclasses import replace
 
-import numpy as np
 import pydicom
 import pytest
 
@@ -12,17 +11,20 @@ from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.methods.aide.clustering import REGION_EXPERTS
 from ldctkit.methods.aide.method import Aide
 from ldctkit.methods.aide.network import RedCnn
-from ldctkit.methods.aide.options import AideOptions
+from ldctkit.methods.aide.options import ARCHITECTURE, AideOptions
 from ldctkit.methods.denoising import Denoise
 from ldctkit.methods.learned.network import NORMALISATION
 from ldctkit.methods.learned.storage import arrays_of
+from ldctkit.methods.noisy import NoisyStack
 from ldctkit.methods.protocol import Runtime
 from ldctkit.weights.model_file import Card, Model, load_model, save_model
 from tests.methods.aide.stand_ins import completion, lettered_stack
 from tests.support.exports import files_in
+from tests.support.noise import noisy_chunk
 
 pytestmark = pytest.mark.usefixtures("letter_reader")
-REMOVES = {"general": 0.25, "chest": 1.0, "abdomen": 2.0, "pelvis": 3.0}
+REMOVES = {"general": 0.25, "chest": 1.0, "abdomen": 2.0, "pelvis": 3.0, "head": 4.0}
+SIZES = {**ARCHITECTURE, "width": 4}
 LETTERS = "a" * 8 + "c" * 8
 
 
@@ -31,10 +33,10 @@ def weights(tmp_path):
     """Each network removes a constant of its own, in units of the noise."""
     networks = {}
     for name, constant in REMOVES.items():
-        network = RedCnn(4)
+        network = RedCnn(**SIZES)
         network.last.bias.data.fill_(constant)
         networks[name] = arrays_of(network)
-    model = Model("aide", {"width": 4}, NORMALISATION, networks, Card("", "", "", "", {}), {"experts": REGION_EXPERTS})
+    model = Model("aide", SIZES, NORMALISATION, networks, Card("", "", "", "", {}), {"experts": REGION_EXPERTS})
     save_model(tmp_path / "constants.safetensors", model)
     return tmp_path / "constants.safetensors"
 
@@ -47,11 +49,13 @@ def scan(tmp_path):
 
 
 def prepare(weights, stack, **options):
-    return Aide(AideOptions(precision="float32", **options), Runtime("cpu", 0, weights)).prepare(stack, silent)
+    return Aide(AideOptions(precision="float32", **options), Runtime("cpu", 0, weights)).prepare(
+        NoisyStack(stack), silent
+    )
 
 
 def constants_removed(weights, stack, **options):
-    whole = stack.read(range(len(stack)))
+    whole = noisy_chunk(stack)
     removed, unit = (whole.hu - prepare(weights, stack, **one).apply(whole) for one in (options, {"expert": "chest"}))
     return removed.mean(axis=(1, 2)) / unit.mean(axis=(1, 2))
 
@@ -76,13 +80,6 @@ def test_a_reformat_goes_to_the_general_model(weights):
     stack.geometry = replace(stack.geometry, column_direction=(0, 0, -1))
     assert constants_removed(weights, stack) == pytest.approx(REMOVES["general"], 1e-4)
     assert "for axial slices" in prepare(weights, stack).record.text
-
-
-def test_chunking_changes_nothing(weights):
-    stack = lettered_stack(LETTERS)
-    prepared = prepare(weights, stack)
-    pieces = np.concatenate([prepared.apply(chunk) for chunk in stack.chunks(3 * 64 * 64)])
-    np.testing.assert_array_equal(pieces, prepared.apply(stack.read(range(len(stack)))))
 
 
 def test_the_routing_is_in_the_result_and_in_the_images_and_a_key_alone_asks_nobody(
@@ -130,14 +127,14 @@ def test_biomedclip_routes_among_experts_described_in_regions(weights, clip_fold
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"expert": "head"}, "no expert 'head'; choose from chest, abdomen, pelvis, general"),
+        ({"expert": "knee"}, "no expert 'knee'; choose from chest, abdomen, pelvis, head, general"),
         ({"expert": ""}, "no expert ''"),
-        ({"expert": "chest", "agent": "llm"}, "--agent cannot be combined with --expert"),
-        ({"expert": "chest", "anatomy": "biomedclip"}, "--anatomy cannot be combined with --expert"),
-        ({"llm_model": "other"}, "--llm-model needs --agent llm"),
+        ({"expert": "chest", "agent": "llm"}, "`agent` cannot be combined with `expert`"),
+        ({"expert": "chest", "anatomy": "biomedclip"}, "`anatomy` cannot be combined with `expert`"),
+        ({"llm_model": "other"}, "`llm_model` needs `agent='llm'`"),
         ({"agent": "llm", "llm_url": "127.0.0.1:8080"}, "must start with http"),
         ({"agent": "llm", "llm_url": ""}, "must start with http"),
-        ({"biomedclip_folder": "here"}, "--biomedclip-folder needs --anatomy biomedclip"),
+        ({"biomedclip_folder": "here"}, "`biomedclip_folder` needs `anatomy='biomedclip'`"),
         ({"anatomy": "biomedclip", "biomedclip_folder": "here", "biomedclip_name": "a/b"}, "cannot be combined"),
     ],
 )

@@ -20,7 +20,7 @@ def planned(letters, held_out="", **options):
     """The plan's result, and its calls of a `fit` that only adds 1 to a bias."""
     calls = {}
 
-    def fit(name, network, *, fine_tune, share, among=None):
+    def fit(name, network, *, fine_tune, share, among=None, focus=None):
         seen = "".join((letters + held_out)[place] for place in among or ())
         calls[name] = SimpleNamespace(fine_tune=fine_tune, share=share, seen=seen, start=network.last.bias.item())
         network.last.bias.data += 1

@@ -9,7 +9,7 @@ from ldctkit.weights.container import FileFormat
 from tests.support.exports import edit, files_in, statuses
 from tests.support.tuning import QUICK, body_series, box, open_session, series_hu
 
-IN_A_REGION = Edits(regions=(box(30, 30, 50, 50, scale=(0.2, 1, 1)),))
+IN_A_REGION = Edits(regions=(box(30, 30, 50, 50, scale=(0.2, 1, 1, 1)),))
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_regions_are_refused_on_another_series(recipe, tmp_path, difference):
 def test_a_recipe_without_regions_suits_another_series(recipe, tmp_path):
     body_series(tmp_path / "other", 2, shape=(64, 64))
     removed = []
-    for edits in (Edits(), Edits(Adjustment(scale=(0.2, 1, 1)))):
+    for edits in (Edits(), Edits(Adjustment(scale=(0.2, 1, 1, 1)))):
         results = ldctkit.denoise(tmp_path / "other", tmp_path / "out", recipe=recipe(edits), overwrite=True)
         assert statuses(results) == ["done"]  # the same path with other content is not kept
         removed.append(np.std(series_hu(tmp_path / "other") - series_hu(tmp_path / "out")))
