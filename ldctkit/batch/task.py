@@ -85,6 +85,7 @@ def run_task(task: SeriesTask, worker: Worker) -> SeriesResult:
     worker.progress("starting", 0, 1)
     with task.series.open() as series:  # reading goes on while the transform loads
         description = task.transform.describe()
+        task.transform.load()
         try:
             with staging_for(task.destination.folder, source_hash(task.series.source_key)) as staging:
                 result = _process(task, series, description, staging, worker.progress)

@@ -101,6 +101,9 @@ class Transform(Preparable[Stack], Protocol):
     def describe(self) -> Description:
         """Loads no model. Raises `LdctkitError` if the request cannot be met."""
 
+    def load(self) -> object:
+        """Load the models ahead of `prepare`, so that a fault in them is the request's and not a series'."""
+
 
 def checked_output(prepared: PreparedTransform, chunk: Chunk) -> Output:
     """Apply a transform, and refuse a result that is not an image of the chunk."""

@@ -53,6 +53,9 @@ class Replacement:
             pixels[stack.geometry] = _Pixels(array, Record(digest=digest(array.data)))
         return cls(pixels, label)
 
+    def load(self) -> None:
+        """It has no model."""
+
     def on_device(self, device: str) -> Self:
         return self
 

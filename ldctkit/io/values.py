@@ -90,8 +90,7 @@ def rescale_for(
         raise LdctkitError(f"its values run {_span(images)}, and are not HU; give what undoes the scaling, {fix}")
     fix = f"`rescale=(1, {-offset})` if they are HU + {offset}" if offset > 0 else "else their slope and intercept"
     raise LdctkitError(
-        f"its values run {_span(images)}, and may not be HU; "
-        f"give `rescale=(1, 0)` if they are HU, or {fix}"
+        f"its values run {_span(images)}, and may not be HU; give `rescale=(1, 0)` if they are HU, or {fix}"
     )
 
 

@@ -8,7 +8,7 @@ from ldctkit.methods.noisy import NoisySlice
 from ldctkit.physics.filters import gaussian, local_maximum, ramp, resized
 from ldctkit.physics.noise_figure import FlatRegions
 
-_DIAMETERS_MM, _CLEAN_HU = (205.0, 245.0), (4.0, 11.0)  # a head, and a trunk
+_DIAMETERS_MM, _CLEAN_HU = (205.0, 245.0), (2.7, 11.0)  # a head, and a trunk
 _CUT_OFF_SHARE = 0.1  # of the image's border; with more tissue on it, the body is larger than what is seen
 _EASING = 0.4
 _GRAIN_MM = 3.0

@@ -84,12 +84,14 @@ class Denoise:
         is_edited = self.spec.is_edited is not None and self.spec.is_edited(self.method_options)
         return Description(f"denoised {self.spec.name}{', edited' if is_edited else ''}", settings)
 
+    def load(self) -> Preparable:
+        runtime = Runtime(resolve_device(self.device), self.options.seed, self.weights, self.maps)
+        return _load(self.spec.factory, self.method_options, runtime, str(self.describe()))
+
     def prepare(self, stack: Stack, progress: Progress) -> "Pipeline":
         from ldctkit.methods.pipeline import Pipeline
 
-        runtime = Runtime(resolve_device(self.device), self.options.seed, self.weights, self.maps)
-        method = _load(self.spec.factory, self.method_options, runtime, str(self.describe()))
-        return Pipeline(method, self.options, stack, progress)
+        return Pipeline(self.load(), self.options, stack, progress)
 
 
 @lru_cache(maxsize=2)

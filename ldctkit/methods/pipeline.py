@@ -17,7 +17,9 @@ from ldctkit.methods.safeguards import BLUR_REACH, METAL_HU, fading_to_metal, lo
 from ldctkit.methods.specks import with_true_specks
 from ldctkit.physics.filters import gaussian, local_maximum, resized
 from ldctkit.physics.noise_figure import FIGURE_SLICES, FlatRegions, noise_figures
+from ldctkit.physics.stack_noise import MIN_NOISE_HU
 
+_MIN_SHARE_OF_TARGET = 0.5
 _SMALL_VESSEL_MM = 0.5  # what this blur leaves decides the time curve of a small vessel
 
 
@@ -99,14 +101,19 @@ class Pipeline:
         target_hu = self._options.target_noise_hu
         assert target_hu
         regions = FlatRegions.find(one.source_hu, one.padding, self._spacing_mm)
-        if not regions.noise_hu(one.source_hu) > target_hu:
+        if not len(regions.places):  # without flat tissue, the noise model stands in for the figure
+            share = max(0.0, 1 - target_hu / max(one.noise.typical_hu, MIN_NOISE_HU))
+            return (by_neighbours if one.source_noise.typical_hu > target_hu else 0) + by_method * np.float32(share)
+        if regions.noise_hu(one.source_hu) <= target_hu:
             return np.zeros_like(by_method)
         if regions.noise_hu(one.hu) <= target_hu:
             return by_neighbours * np.float32(amount.share_to_reach(target_hu, one.source_hu, by_neighbours, regions))
         grain = amount.grain_of(one, one.hu - by_method, self._comparer, self._pixel_mm) * fading_to_metal(one.hu)
         if steered is not None:
             grain = by_method + steered * (grain - by_method)
-        return by_neighbours + grain * np.float32(amount.share_to_reach(target_hu, one.hu, grain, regions))
+        # Faint anatomy can pass for noise in the regions, so the noise model sets a limit.
+        limit = max(0.0, 1 - _MIN_SHARE_OF_TARGET * target_hu / max(one.noise.typical_hu, MIN_NOISE_HU))
+        return by_neighbours + grain * np.float32(min(amount.share_to_reach(target_hu, one.hu, grain, regions), limit))
 
     def _figures(self, one: NoisySlice, result: FloatArray) -> tuple[float, float]:
         if one.index not in self._measured:

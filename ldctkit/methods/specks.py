@@ -15,11 +15,14 @@ from ldctkit.physics.local_noise import CELL
 _FINEST_MM, _COARSEST_MM = 0.5, 2.5  # between these blurs lies detail of 1 to 3 mm
 _LARGER_MM, _LARGER_SDS = (1.4, 4.0), (4.3, 5.3)
 _POINT_RADIUS_MM = 1.0
-_ORDINARY_SDS = 4.4  # noise alone reaches this in most slices
+_ORDINARY_SDS = 4.1  # noise alone reaches this in most slices
 _DOUBTFUL_SDS, _CERTAIN_SDS = 4.8, 5.5
 _SECOND_LOOK = 0.9  # two looks give noise two chances
 _STRUCTURE_SDS, _STRUCTURE_REACH_MM = (6.5, 9.0), 3.0
 _ALLOWED_LOSS_SDS = 1.0
+_REMOVED_SHARES = (0.05, 0.25)
+_KEPT_MEAN_MM = 5.0
+_MAX_DETAIL_SHARE = 0.9  # of the noise, in any one band
 _REGION_MM = 10.0
 _MAX_FLAT_ENERGY = 2.2  # of a cell, over that of flat ones
 _OVERCORRECTION = 1.5  # detail is a band, which answers a change in part only
@@ -41,17 +44,26 @@ def with_true_specks(result: FloatArray, one: NoisySlice, pixel_mm: float) -> Fl
     excess: Image = (1 - np.float32(_ORDINARY_SDS) * noise_after / (size_after + np.float32(1e-3))).clip(0, 1)
     excess *= ramp(local_maximum(evidence, radius_px), _CERTAIN_SDS, _DOUBTFUL_SDS)
     excess *= resized(_without_structure(evidence, one, pixel_mm), excess.shape)
+    excess *= resized(_where_denoised(result, one, pixel_mm), excess.shape)
     lowered = _spread(excess, radius_px) * after * np.float32(_OVERCORRECTION)
 
     deficit = np.abs(before) - size_after - np.float32(_ALLOWED_LOSS_SDS) * noise_before
     deficit = (deficit / (np.abs(before - after) + np.float32(1e-3))).clip(0, 1) * ramp(
         peaks, _DOUBTFUL_SDS, _CERTAIN_SDS
     )
-    return result - lowered + _spread(deficit, radius_px) * (one.hu - result)
+    change = _spread(deficit, radius_px) * (one.hu - result) - lowered
+    return result + change - gaussian(change, _KEPT_MEAN_MM / pixel_mm)
 
 
 def _detail(hu: FloatArray, pixel_mm: float) -> FloatArray:
     return gaussian(hu, _FINEST_MM / pixel_mm) - gaussian(hu, _COARSEST_MM / pixel_mm)
+
+
+def _where_denoised(result: FloatArray, one: NoisySlice, pixel_mm: float) -> FloatArray:
+    """A coarse map that is 0 where next to nothing was removed: there, no point stands out more than it did."""
+    removed = reduced(np.square(one.source_hu - result), CELL // 2)
+    variance = np.square(resized(one.source_noise.sigma_hu, removed.shape)) + np.float32(1e-6)
+    return ramp(gaussian(removed / variance, 1.0), *np.square(_REMOVED_SHARES))
 
 
 def _without_structure(evidence: Image, one: NoisySlice, pixel_mm: float) -> FloatArray:
@@ -83,4 +95,5 @@ def _noise_of(details: list[FloatArray], one: NoisySlice, pixel_mm: float) -> li
         weights *= ramp(share, 1.6 * limit, limit) + np.float32(1e-6)
     region = max(_REGION_MM / (pixel_mm * CELL), 1.2)
     means = [local_mean(share, weights, region, np.average(share, weights=weights)) for share in shares]
+    variance *= np.minimum(1, _MAX_DETAIL_SHARE**2 / means[0])  # more than that is anatomy
     return [resized(np.sqrt(variance * mean) + np.float32(1e-3), one.hu.shape) for mean in means]

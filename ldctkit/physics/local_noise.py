@@ -4,6 +4,7 @@ Second differences hold much noise and little anatomy. Their energy is taken in 
 that hold no edge. For a plane wave at angle a, (xx - yy) and 2 xy are the Laplacian times cos 2a and sin 2a.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ CELL = 8
 _SMOOTHING_CELLS = 1.5
 _EDGE_RATIO = 2.4  # of coarse to fine energy, over that of the slice's plainer cells
 _OUTLIER_RATIO = 2.0  # of a cell's energy over that around it, as at a small vessel
+_MAX_LEVEL_RATIO = 3.0  # noise varies less than this over a slice
 _AIR_HU, _AIR_WEIGHT = -950.0, 0.05  # air is often clipped, and its noise says little of the skin beside it
 
 
@@ -39,13 +41,19 @@ class LocalNoise:
         is_tissue = is_usable & (reduced(hu, CELL) > _AIR_HU)
         energy = np.maximum(energy, np.float32(1e-6))
         ratio, level = coarse / energy, np.log(energy)
-        plain_ratio = float(np.quantile(ratio[is_tissue if is_tissue.any() else is_usable], 0.25)) + 1e-6
+        counted = is_tissue if is_tissue.any() else is_usable
+        plainest, plain = np.quantile(ratio[counted], [0.08, 0.25]).tolist()
+        plain_ratio = min(plain, 1.4 * plainest) + 1e-6  # where most cells hold edges, only the plainest are noise
         weights = np.where(is_tissue, 1, _AIR_WEIGHT * is_usable).astype(np.float32)
         weights *= _falling(ratio / (_EDGE_RATIO * plain_ratio))
+        weights *= _falling(energy / (_MAX_LEVEL_RATIO**2 * float(np.quantile(energy[counted], 0.25))))
         typical = float(np.average(level, weights=weights))
         around = local_mean(level, weights, _SMOOTHING_CELLS, typical)
         weights *= _falling(np.exp(level - around) / _OUTLIER_RATIO)
-        sigma_hu = np.exp(local_mean(level, weights, _SMOOTHING_CELLS, typical) / 2) * np.float32(scale)
+        smooth = np.minimum(
+            local_mean(level, weights, _SMOOTHING_CELLS, typical), typical + 2 * math.log(_MAX_LEVEL_RATIO)
+        )
+        sigma_hu = np.exp(smooth / 2) * np.float32(scale)
         direction = np.stack([local_mean(part / energy, weights, _SMOOTHING_CELLS) for part in (cosine, sine)])
         return cls(sigma_hu, direction, float(np.exp(typical / 2)) * scale)
 

@@ -12,17 +12,19 @@ FIGURE_SLICES = 16
 """A stack's figure is the median over a sample of this many slices."""
 
 _SIDE_MM, _MIN_SIDE_PX = 14.0, 10
+_SMALL_SIDE_MM, _MIN_SMALL_SIDE_PX = 4.0, 5
 _ANATOMY_BLUR_MM = 2.0
 _TISSUES_HU = ((-15.0, 180.0), (-250.0, 250.0), (-930.0, np.inf))  # organs and water; or fat too; or anything but air
-_ENOUGH_REGIONS = 12
-_MAX_ROUGHNESS = 1.5  # times that of the flattest regions
-_MAX_COARSE_SHARE = 0.7  # of a region's variation; where the blur leaves more, that is anatomy and not noise
-_FLATTEST_SHARE = 0.15
+_ENOUGH_REGIONS = 4
+_MAX_SPREAD = 2.1  # times that of quiet small squares; beyond it lies anatomy
+_MAX_NOISE_HU = 300.0
+_MAX_ROUGHNESS = 1.8  # times that of the flattest regions
+_INNER_SHARE = 0.6  # noise is lower near the skin, where nobody measures it
 
 
 @dataclass(frozen=True)
 class FlatRegions:
-    """Squares in one slice. They are chosen by what a blur leaves, so that the choice does not favour low noise."""
+    """Squares in one slice. They are chosen by what a blur leaves, which is mostly anatomy."""
 
     side_px: int
     places: NDArray[np.intp]
@@ -31,18 +33,22 @@ class FlatRegions:
     def find(cls, hu: FloatArray, padding: BoolArray, spacing_mm: tuple[float, float]) -> "FlatRegions":
         pixel_mm = float(np.sqrt(spacing_mm[0] * spacing_mm[1]))
         side = min(max(round(_SIDE_MM / pixel_mm), _MIN_SIDE_PX), max(min(hu.shape) // 3, _MIN_SIDE_PX))
-        smooth = _squares(gaussian(hu, min(max(_ANATOMY_BLUR_MM / pixel_mm, 1.0), side / 6)), side)
-        means, is_inside = smooth.mean(axis=1), ~_squares(padding, side).any(axis=1)
-        roughness = smooth.std(axis=1)
-        is_usable = is_inside & (roughness <= _MAX_COARSE_SHARE * _squares(hu, side).std(axis=1) + 0.01)
+        small_side = min(max(round(_SMALL_SIDE_MM / pixel_mm), _MIN_SMALL_SIDE_PX), side)
+        (means_hu, spreads_hu), small = (_statistics(hu, padding, size) for size in (side, small_side))
         for low_hu, high_hu in _TISSUES_HU:
-            places = np.flatnonzero(is_usable & (means > low_hu) & (means < high_hu))
-            if len(places) >= min(_ENOUGH_REGIONS, len(means) / 4):
+            quiet_hu = small[1][(small[0] > low_hu) & (small[0] < high_hu)]
+            limit_hu = min(_MAX_SPREAD * np.quantile(quiet_hu, 0.25), _MAX_NOISE_HU) if len(quiet_hu) else -1
+            places = np.flatnonzero((means_hu > low_hu) & (means_hu < high_hu) & (spreads_hu <= limit_hu))
+            if len(places) >= min(_ENOUGH_REGIONS, len(means_hu) / 4):
                 break
-        if not len(places):
-            return cls(side, places)
-        roughness = roughness[places]
-        return cls(side, places[roughness <= _MAX_ROUGHNESS * np.quantile(roughness, _FLATTEST_SHARE)])
+        else:
+            return cls(side, places[:0])
+        smooth = gaussian(hu, min(max(_ANATOMY_BLUR_MM / pixel_mm, 1.0), side / 6))
+        roughness = _squares(smooth, side)[places].std(axis=1)
+        places = places[roughness <= _MAX_ROUGHNESS * np.quantile(roughness, 0.15)]
+        corners = np.transpose(np.divmod(np.arange(len(means_hu)), hu.shape[1] // side))
+        distances = np.linalg.norm(corners[places] - corners[means_hu > _TISSUES_HU[-1][0]].mean(axis=0), axis=1)
+        return cls(side, places[distances <= np.quantile(distances, _INNER_SHARE)])
 
     def deviations(self, hu: FloatArray) -> FloatArray:
         """(regions, pixels): how far each pixel lies from its region's mean."""
@@ -59,6 +65,12 @@ def noise_figures(chunk: Chunk, spacing_mm: tuple[float, float]) -> NDArray[np.f
     slices = zip(chunk.hu, chunk.padding, strict=True)
     figures = np.array([FlatRegions.find(hu, padding, spacing_mm).noise_hu(hu) for hu, padding in slices])
     return figures[np.isfinite(figures)]
+
+
+def _statistics(hu: FloatArray, padding: BoolArray, side: int) -> tuple[FloatArray, FloatArray]:
+    """The mean and the standard deviation of each square. The mean is NaN where it touches padding."""
+    values = _squares(hu, side)
+    return np.where(_squares(padding, side).any(axis=1), np.float32("nan"), values.mean(axis=1)), values.std(axis=1)
 
 
 def _squares(image: NDArray, side: int) -> NDArray:

@@ -22,6 +22,7 @@ _USUAL_EXCESS, _MAX_EXCESS = (1.1, 1.2, 1.5), (1.7, 2.0, 2.6)  # beyond that it 
 _SD_OVER_MEDIAN = 1.4826
 _COARSEST_MM, _MAX_DOWNSAMPLING, _MIN_COARSE_SIDE = 1.0, 4, 32
 _USUAL_CORRELATION = 0.45  # of neighbouring pixels, for a soft-tissue kernel on the usual grid
+_MAX_COARSE_NOISE = 1.4
 _CALIBRATED_SLICES = 5
 USUAL_Z_LENGTH = 0.87  # contiguous slices of four makers correlate by about 0.27
 
@@ -92,9 +93,13 @@ def downsampling_of(sample: Chunk, spacing_mm: tuple[float, float]) -> int:
     highest = min(_MAX_DOWNSAMPLING, int(_COARSEST_MM / max(spacing_mm)), min(sample.hu.shape[1:]) // _MIN_COARSE_SIDE)
     if highest < 2:
         return 1
-    correlation = estimate_noise(sample.hu, sample.padding).spectrum.neighbour_correlation
-    oversampling = ((1 - _USUAL_CORRELATION) / (1 - correlation)) ** 0.5
-    return max(1, min(highest, round(oversampling)))
+    fine = estimate_noise(sample.hu, sample.padding)
+    oversampling = ((1 - _USUAL_CORRELATION) / (1 - fine.spectrum.neighbour_correlation)) ** 0.5
+    if (downsampling := min(highest, round(oversampling))) < 2:
+        return 1
+    # Averaging pixels cannot raise the noise. If it seems to, the larger blocks hold anatomy.
+    coarse = coarsened(sample, downsampling)
+    return downsampling if estimate_noise(coarse.hu, coarse.padding).sigma_hu < _MAX_COARSE_NOISE * fine.sigma_hu else 1
 
 
 def coarse_slice(hu: FloatArray, padding: BoolArray, downsampling: int) -> tuple[FloatArray, BoolArray]:
@@ -187,4 +192,4 @@ def _blur_gains(noise: StackNoise, pairs: Sequence[_Pair], pixel_mm: float) -> t
             measured.append([_SD_OVER_MEDIAN * np.median(np.abs(blocks - np.median(blocks))) for blocks in blurred])
     highest = _MAX_EXCESS if pairs and pairs[0].step else _USUAL_EXCESS  # between time points, the patient moves
     excess = np.median(measured, axis=0) / fitted if measured else np.array(_USUAL_EXCESS)
-    return tuple((fitted * excess.clip(0.9, highest)).round(4).tolist())
+    return tuple((fitted * excess.clip(0.5, highest)).round(4).tolist())

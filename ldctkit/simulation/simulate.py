@@ -50,6 +50,9 @@ class Simulate:
     def device(self) -> str:
         return "cpu"
 
+    def load(self) -> None:
+        """It has no model."""
+
     def on_device(self, device: str) -> Self:
         return self
 

@@ -126,7 +126,7 @@ def test_a_thin_volume_gains_from_its_neighbours_and_keeps_a_flat_stone(method):
 def test_uniform_noise_gets_no_specks_and_meets_a_target_with_its_grain(method):
     noisy = 40 + textured_noise((4, 192, 192), 40, 0.6)
     default, target = (denoise(noisy, method, **options) for options in ({}, {"target_noise_hu": 20}))
-    assert specks(default) + specks(target) <= 2 * specks(noisy) + 1
+    assert max(specks(default), specks(target)) <= specks(noisy) + 2
     assert target.std(axis=(1, 2)) == pytest.approx(20, rel=0.05)
     assert neighbour_correlation(target - 40) == pytest.approx(neighbour_correlation(noisy - 40), abs=0.06)
 

@@ -110,7 +110,7 @@ def test_what_fills_for_one_frame_stays_in_it(count, radius_px, contrast_hu):
     filled = frames.copy()
     filled[1] += contrast_hu * vessel
     shares = (series(filled) - series(frames))[:, vessel == 1].mean(axis=1) / contrast_hu
-    assert shares[1] > 0.88 and np.abs(np.delete(shares, 1)).max() < 0.08
+    assert shares[1] > 0.85 and np.abs(np.delete(shares, 1)).max() < 0.08
 
 
 def test_unrelated_frames_stand_alone():

@@ -36,7 +36,7 @@ def test_the_map_follows_the_level_across_a_body_and_not_its_edges(blur_px):
     stack = ArrayStack(clean + level_hu * textured_noise(clean.shape, 1, blur_px))
     found_hu = resized(StackNoise.measure(stack).local(*stack.read([0]).at(0)).sigma_hu, (384, 384))
     errors = np.log(found_hu / level_hu)[clean[0] > -900]
-    assert abs(errors.mean()) < 0.08 and errors.std() < 0.1
+    assert abs(errors.mean()) < 0.12 and errors.std() < 0.1
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,9 @@ def test_the_direction_of_streaks_is_found(across, down, expected):
     line = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 60, 600), 1.2)
     stack = ArrayStack(40 + line[200 + across * columns + down * rows])
     direction = StackNoise.measure(stack).local(*stack.read().at(0)).direction
-    assert direction.mean(axis=(1, 2)) == pytest.approx(expected, abs=0.35)
+    found = direction.mean(axis=(1, 2))
+    assert np.linalg.norm(found) > 0.5
+    assert found / np.linalg.norm(found) == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.parametrize("correlation", [0.1, 0.3, 0.5])

@@ -5,7 +5,7 @@ import pydicom
 import pytest
 
 import ldctkit
-from ldctkit.core.progress import silent
+from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.physics.lesions import lesion_profile
@@ -70,15 +70,15 @@ def test_a_body_that_fills_the_field_of_view_gets_even_noise():
     assert 0.6 < noise[:, :16].std() / noise[:, 48:80, 48:80].std() < 1.3
 
 
-@pytest.mark.parametrize(("thickness_mm", "shared"), [(1.0, [0, 0, 0]), (2.0, [0.5, 0, 0]), (2.5, [0.6, 0.2, 0])])
-def test_slices_share_noise_as_they_overlap(thickness_mm, shared):
-    stack = ArrayStack(water(), (1.6, 1.6))
+@pytest.mark.parametrize(("thickness_mm", "shared"), [(1.0, [0.27, 0.02]), (1.5, [0.55, 0.09]), (2.0, [0.72, 0.28])])
+def test_slices_share_noise_as_those_of_real_scanners_do(thickness_mm, shared):
+    stack = ArrayStack(water(7), (1.6, 1.6), slice_step_mm=1)
     slices = tuple(replace(info, thickness_mm=thickness_mm) for info in stack.geometry.slices)
     stack.geometry = replace(stack.geometry, slices=slices)
-    prepared = Simulate.create(noise_hu=20).prepare(stack, silent)
-    noise = np.concatenate([prepared.apply(stack.read([index])) for index in range(4)]) - water()
-    assert [correlation(noise[0], other) for other in noise[1:]] == pytest.approx(shared, abs=0.04)
-    assert np.array_equal(noise, prepared.apply(stack.read(range(4))) - water())
+    simulated = TransformedStack.of(stack, Simulate.create(noise_hu=20))
+    noise = np.concatenate([simulated.read([index]).hu for index in range(7)]) - water(7)
+    assert [correlation(noise[2], other) for other in noise[3:5]] == pytest.approx(shared, abs=0.05)
+    assert np.array_equal(noise, simulated.read().hu - water(7))
 
 
 @pytest.mark.parametrize("options", [{"noise_hu": 20}, {"model": "poisson-gaussian"}])
@@ -95,7 +95,9 @@ def test_time_points_patients_and_seeds_get_their_own_noise(options, tmp_path):
 
 @pytest.mark.parametrize("level_hu", [-800, 40, 1000])
 def test_poisson_gaussian_follows_its_equation(level_hu):
-    noise = added(np.full((256, 256), level_hu, np.float32), model="poisson-gaussian", dose=0.25, gaussian_sigma=3)
+    noise = added(
+        np.full((256, 256), level_hu, np.float32), model="poisson-gaussian", dose=0.25, gaussian_sigma=3, rescale=(1, 0)
+    )
     assert noise.var() == pytest.approx((level_hu + 1024) * 4 + (3 * 4) ** 2, rel=0.03)
     assert abs(noise.mean()) < 1
 
@@ -115,7 +117,8 @@ def test_any_matrix_works(shape, options):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        *(({"dose": dose}, "above 0 and at most 1") for dose in (0, -1, 25, float("nan"))),
+        *(({"dose": dose}, "above 0 and at most 1") for dose in (0, -1, 25)),
+        ({"dose": float("nan")}, "not nan"),
         ({"dose": 0.5, "noise_hu": 3}, "not both"),
         ({"photons": 100, "dose": 0.5}, "`dose` is not for lodopab"),
         ({"model": "insertion", "photons": 100}, "`photons` is not for insertion"),

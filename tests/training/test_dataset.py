@@ -7,10 +7,10 @@ from ldctkit import LdctkitError
 from ldctkit.core.progress import silent
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.learned.plan import TrainingSlice
-from ldctkit.methods.objective import random_lesions
+from ldctkit.methods.objective import ANY_ANATOMY, random_lesions
 from ldctkit.training.crops import CropSampler
 from ldctkit.training.dataset import load_dataset
-from ldctkit.training.pairs import make_pair
+from ldctkit.training.pairs import Lesson, make_pair
 from ldctkit.training.request import TrainingRequest
 from tests.support.noise import neighbour_correlation, textured_noise
 
@@ -73,11 +73,11 @@ def test_simulated_pairs_span_doses_and_textures_and_their_targets_keep_a_quarte
     random, sizes, textures, kept = np.random.default_rng(0), [], [], []
     for seed in range(30):
         stack = ArrayStack(40 + textured_noise((128, 128), 10, 0.7, seed))
-        pair = make_pair(TrainingSlice(stack, 0, False), 128, random)
-        noise = pair.noisy - 40
+        pair = make_pair(TrainingSlice(stack, 0, False), Lesson(128, ANY_ANATOMY, False), random)
+        noise, target = pair.planes[:2] - 40
         sizes.append(noise.std())
         textures.append(neighbour_correlation(noise))
-        kept.append(((pair.target - 40) * noise).mean() / noise.var())
+        kept.append((target * noise).mean() / noise.var())
     assert max(sizes) > 3 * min(sizes)
     assert min(textures) < 0.15 < 0.55 < max(textures)
     assert np.quantile(kept, [0.2, 0.8]) == pytest.approx([0.25, 0.25], abs=0.03)
@@ -100,7 +100,12 @@ def test_the_sampler_reads_a_bounded_part_of_a_huge_data_set():
             return super().read(indices)
 
     stack = Counting(40 + textured_noise((64, 64), 10))
-    sampler = CropSampler([TrainingSlice(stack, 0, False, stack)] * 100_000, 64, "cpu", np.random.default_rng(0))
+    sampler = CropSampler(
+        [TrainingSlice(stack, 0, False, stack)] * 100_000,
+        Lesson(64, ANY_ANATOMY, False),
+        "cpu",
+        np.random.default_rng(0),
+    )
     for _ in range(300):
         sampler.batch(1)
     assert 200 < Counting.reads < 260  # two reads a pair

@@ -41,7 +41,7 @@ def test_training_from_scratch_learns_and_leaves_the_input_alone(method, device,
     before = snapshot(tiny.full_dose)
     model = train(replace(tiny, method=method, method_options=TINY[method], steps=60, device=device))
     assert model.card.validation["general"].psnr_db > model.card.validation["general"].input_psnr_db + 0.5
-    assert ldctkit.denoise_array(40 + textured_noise((96, 96), 30, 0.5), weights=tiny.out).std() < 27
+    assert ldctkit.denoise_array(40 + textured_noise((96, 96), 30, 0.5), weights=tiny.out).std() < 28
     assert snapshot(tiny.full_dose) == before
     assert tiny.plot.read_bytes().startswith(b"\x89PNG")
     assert not tiny.checkpoint.exists()

@@ -21,7 +21,7 @@ def test_shipped_files_are_small_plain_safetensors_with_a_version_and_credit(met
     assert path.stat().st_size < most_mb * 1e6
     with safetensors.safe_open(path, "numpy") as file:
         header = json.loads(file.metadata()["ldctkit"])
-    assert (header["version"], header["content"]["method"]) == (1, method)
+    assert (header["version"], header["content"]["method"]) == (2, method)
     assert "doi:" in dict(load_model(path).card.lines())["credit"]
 
 
@@ -31,7 +31,8 @@ def test_a_saved_model_needs_nothing_else_and_a_changed_file_is_loaded_anew(tmp_
     assert np.array_equal(ldctkit.denoise_array(NOISY, weights=path), ldctkit.denoise_array(NOISY, method="dncnn-gat"))
     idle = {name: array * 0 if name.startswith("last") else array for name, array in model.networks["general"].items()}
     save_model(path, replace(model, networks={"general": idle}))
-    assert ldctkit.denoise_array(NOISY, weights=path) == pytest.approx(NOISY, abs=0.01)
+    body = NOISY > -300  # the air around it is blurred without the network
+    assert ldctkit.denoise_array(NOISY, weights=path)[body] == pytest.approx(NOISY[body], abs=1)
 
 
 def test_another_methods_weights_are_refused_by_name():

@@ -55,7 +55,7 @@ def test_a_patient_never_trained_on_changes_expert_at_the_landmarks(neck_to_thig
         ("series/quarter-dose", ["pelvis", "abdomen", "chest"]),
         ("series/thin-chest", ["chest"]),
         ("series/three-phases", ["abdomen"]),
-        ("exports/ge_tilt_uneven", ["general"]),
+        ("exports/ge_tilt_uneven", ["head"]),
         ("exports/philips_tilt", ["general"]),
         *((f"phantom/{name}", ["general"]) for name in ("water", "wire", "catphan-inserts", "modulated-current")),
     ],
@@ -78,5 +78,5 @@ def test_any_image_of_any_scale_gets_probabilities():
         images = [np.full(shape, -1000), np.full(shape, -3024), np.full(shape, 30000), random.normal(0, 900, shape)]
         stack = ArrayStack(images, spacing_mm)
         for description in classifier.describe(stack.read(range(4)), stack.geometry):
-            assert tuple(description) == REGIONS
+            assert set(description) == set(REGIONS)
             assert sum(description.values()) == pytest.approx(1)

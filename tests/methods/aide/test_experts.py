@@ -24,7 +24,7 @@ def like(words, random, **main):
         ({"chest": 0.4, "other": 0.6}, REGION_EXPERTS, "general"),
         ({"lungs": 0.4, "liver": 0.3, "spleen": 0.3}, REGION_EXPERTS, "abdomen"),
         ({"spine": 0.8, "bladder": 0.2}, REGION_EXPERTS, "pelvis"),
-        ({"brain": 0.9, "spine": 0.1}, REGION_EXPERTS, "general"),
+        ({"brain": 0.9, "spine": 0.1}, REGION_EXPERTS, "head"),
         ({"chest": 0.9, "other": 0.1}, ORGAN_EXPERTS, "lungs"),
         ({"pelvis": 1.0}, ORGAN_EXPERTS, "general"),
         ({"kidneys": 0.6, "spleen": 0.4}, ORGAN_EXPERTS, "kidneys"),
@@ -72,4 +72,4 @@ def test_slices_that_are_all_alike_make_no_clusters(description):
 
 def test_given_experts_get_the_slices_that_would_be_routed_to_them():
     clusters = clusters_of([{"lungs": 1.0}, {"brain": 1.0}, {"liver": 1.0}, {"heart": 1.0}], REGION_EXPERTS)
-    assert {one.name: one.members for one in clusters} == {"chest": (0, 3), "abdomen": (2,), "pelvis": ()}
+    assert {one.name: one.members for one in clusters} == {"chest": (0, 3), "abdomen": (2,), "pelvis": (), "head": (1,)}

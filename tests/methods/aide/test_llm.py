@@ -24,7 +24,7 @@ def test_it_sends_probabilities_and_descriptions_and_takes_the_answer(chat_serve
     question = json.loads(request["messages"][1]["content"])
     assert question == {"experts": REGION_EXPERTS, "slices": {"lungs": 0.71, "heart": 0.29}}
     schema = request["response_format"]["json_schema"]["schema"]
-    assert schema["properties"]["expert"]["enum"] == ["chest", "abdomen", "pelvis", "general"]
+    assert schema["properties"]["expert"]["enum"] == ["chest", "abdomen", "pelvis", "head", "general"]
 
 
 def test_the_key_and_the_server_may_come_from_the_environment(chat_server, monkeypatch):
@@ -50,7 +50,7 @@ def test_a_mistyped_address_is_refused():
     ("status", "reply", "message"),
     [
         (200, completion(None, refusal="I cannot help."), "refused: 'I cannot help.'"),
-        (200, completion('{"expert": "brain"}'), "not JSON naming one of chest, abdomen, pelvis, general"),
+        (200, completion('{"expert": "brain"}'), "not JSON naming one of chest, abdomen, pelvis, head, general"),
         (200, completion('{"expert": ["chest"]}'), "not JSON naming"),
         (200, completion('{"model": "chest"}'), "not JSON naming"),
         (200, completion('{"expert": "ch'), "not JSON naming"),

@@ -140,7 +140,7 @@ def test_biomedclip_routes_among_experts_described_in_regions(weights, clip_fold
 )
 def test_wrong_usage_is_refused_before_any_series_is_read(weights, options, message):
     with pytest.raises(UsageError, match=message):
-        Denoise.create(weights=weights, device="cpu", **options).describe()
+        Denoise.create(weights=weights, device="cpu", **options).load()
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def planned(letters, held_out="", **options):
 
     def fit(name, network, *, fine_tune, share, among=None, focus=None):
         seen = "".join((letters + held_out)[place] for place in among or ())
-        calls[name] = SimpleNamespace(fine_tune=fine_tune, share=share, seen=seen, start=network.last.bias.item())
+        calls[name] = SimpleNamespace(fine_tune=fine_tune, share=share, seen=seen, start=network.last.bias[0].item())
         network.last.bias.data += 1
 
     stacks = [(lettered_stack(some), side) for some, side in ((letters, False), (held_out, True)) if some]
@@ -43,7 +43,7 @@ def test_each_expert_starts_from_the_trained_baseline_and_sees_its_cluster(lette
     }
     assert all(call.fine_tune and call.start == pytest.approx(general.start + 1) for call in calls.values())
     assert general.share + sum(call.share for call in calls.values()) == pytest.approx(1)
-    assert model.networks["general"].last.bias.item() == pytest.approx(general.start + 1)
+    assert model.networks["general"].last.bias[0].item() == pytest.approx(general.start + 1)
     assert (model.extras["anatomy"], model.extras["clusters"]) == ("builtin", clusters)
 
 

@@ -83,5 +83,5 @@ def test_unsound_recipes_are_refused_by_their_cause(source, recipe, tmp_path):
 
 
 def test_options_of_the_fit_are_refused_beside_a_recipe(source, recipe, tmp_path):
-    with pytest.raises(ldctkit.UsageError, match="--stages steers the fit"):
+    with pytest.raises(ldctkit.UsageError, match="`stages` steers the fit"):
         ldctkit.denoise(source, tmp_path / "out", recipe=recipe(Edits()), stages=1)
