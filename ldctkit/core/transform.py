@@ -40,10 +40,10 @@ class Reach:
     time_points: int = 0
 
     def around(self, index: int, geometry: Geometry) -> list[int]:
-        """The other slices within it: those along z, and the other time points of the position and of each of those."""
-        along_z = geometry.along_z(index, self.z_mm)
-        along_time = [other for own in (index, *along_z) for other in geometry.along_time(own, self.time_points)]
-        return sorted(along_z + along_time)
+        """The other slices within it: the other time points of the position, and those along z of all of them."""
+        along_time = geometry.along_time(index, self.time_points)
+        along_z = [other for own in (index, *along_time) for other in geometry.along_z(own, self.z_mm)]
+        return sorted(along_time + along_z)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,10 @@ from ldctkit.core.transform import Reach
 from ldctkit.methods import along_time, along_z
 from ldctkit.methods.agreement import Comparer, Outline
 from ldctkit.methods.noisy import NoisySlice
+from ldctkit.physics.filters import local_mean, reduced, resized
 from ldctkit.physics.stack_noise import StackNoise, z_correlation
 
+_CONTINUED_PX = 5.0
 _MAX_Z_NEIGHBOURS = 6  # on each side; slices that lie closer still share nearly all of their noise
 
 
@@ -40,7 +42,7 @@ class Neighbours:
 
         def measured(index: int) -> tuple[NoisySlice, Outline | None]:
             hu, padding = chunk.at(index)
-            local = self._noise.local(hu, padding)
+            hu, local = _continued(hu, padding), self._noise.local(hu, padding)
             alone = NoisySlice(index, hu, padding, local, hu, local)
             return alone, self._comparer.outline(hu, padding, alone.noise) if self.reach.z_mm else None
 
@@ -107,6 +109,16 @@ def _reach(geometry: Geometry) -> Reach:
         z_mm = min(int(z_mm / step_mm), count) * step_mm * 1.05  # positions are rounded
     runs = -(-geometry.time_points // along_time.MAX_FRAMES)
     return Reach(z_mm, -(-geometry.time_points // runs) - 1)
+
+
+def _continued(hu: FloatArray, padding: BoolArray) -> FloatArray:
+    """Tissue that meets padding goes on into it. An edge to air there would keep a rim of the tissue noisy."""
+    if not padding.any():
+        return hu
+    inside = (~padding).astype(np.float32)
+    weights = reduced(inside, 2)
+    means = reduced(hu * inside, 2) / np.maximum(weights, np.float32(1e-3))
+    return np.where(padding, resized(local_mean(means, weights, _CONTINUED_PX / 2, AIR_HU), hu.shape), hu)
 
 
 def _in_line(hu: FloatArray, padding: BoolArray, offset_px: tuple[int, int]) -> tuple[FloatArray, BoolArray]:

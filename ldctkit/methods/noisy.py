@@ -29,7 +29,7 @@ class NoisySlice:
     noise: LocalNoise
     """What is left in `hu`."""
     source_hu: FloatArray
-    """As it was read."""
+    """As it was read, but that in both the tissue goes on into the padding."""
     source_noise: LocalNoise
     adjacent_hu: tuple[FloatArray | None, FloatArray | None] = (None, None)
     """The slices that touch it below and above, as they were read, and in line with it."""

@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 from ldctkit.batch.options import BatchOptions
 from ldctkit.batch.plan import plan_batch
 from ldctkit.batch.results import WRITING_PHASE, BatchObserver, SeriesResult
@@ -16,7 +18,7 @@ from ldctkit.batch.run import run_batch
 from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.options import changed_options
 from ldctkit.core.progress import Progress, silent
-from ldctkit.core.stack import BoolArray, FloatArray
+from ldctkit.core.stack import AIR_HU, BoolArray, FloatArray
 from ldctkit.core.transform import Description
 from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.series import Series
@@ -93,7 +95,8 @@ class TuningSession(BatchObserver):
             )
         one = filtered.source
         after = self._pipelines[stack].finished(one, filtered.denoised, filtered.steering)
-        return TunedSlice(one.source_hu, one.padding, after, filtered.maps(geometry.spacing_mm))
+        before, after = (np.where(one.padding, np.float32(AIR_HU), hu) for hu in (one.source_hu, after))
+        return TunedSlice(before, one.padding, after, filtered.maps(geometry.spacing_mm))
 
     def recipe(self, edits: Edits) -> bytes:
         with self._recipe_file(edits) as path:

@@ -65,6 +65,13 @@ def test_metal_comes_out_as_it_went_in_and_leaves_no_halo(method):
     assert rms((result - clean)[around]) < 1.2 * rms((noisy - clean)[around])
 
 
+def test_tissue_beside_padding_is_denoised_like_any_other(method):
+    noisy = 40 + textured_noise((2, 128, 128), 30, 0.5)
+    noisy[..., :40] = -2048
+    result = denoise(noisy, method, **quick(method))
+    assert rms(result[..., 40:43] - 40) < 1.4 * rms(result[..., 60:] - 40)
+
+
 def test_strength_scales_what_is_removed(method):
     _, noisy, _ = noisy_body((64, 64))
     none, half, whole = (denoise(noisy, method, strength=value, **quick(method)) for value in (0, 0.5, 1))

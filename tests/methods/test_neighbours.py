@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from ldctkit.core.transform import Reach
 from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods.denoising import Denoise
 from ldctkit.physics.lesions import lesion_profile
 from tests.support.methods import TOY
 from tests.support.noise import noisy_body, rms, textured_noise
+from tests.support.stacks import NumberedStack, grid_of
 
 SHAPE = 128, 128
 
@@ -138,3 +140,11 @@ def test_a_long_series_depends_on_no_chunking():
     assert sorted(whole) == list(range(70))
     for index in (0, 35, 36, 69):
         assert np.array_equal(denoised.read([index]).hu[0], whole[index])
+
+
+def test_a_missing_image_is_a_gap_for_its_own_time_point_alone():
+    stack = NumberedStack(grid_of(range(4), time_points=3, missing=[(0, 1), (2, 2)]))
+    for index in range(len(stack)):
+        around = Reach(10, 2).around(index, stack.geometry)
+        for frame in stack.geometry.along_time(index, 2):
+            assert set(stack.geometry.along_z(frame, 10)) <= set(around)
