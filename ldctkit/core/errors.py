@@ -7,3 +7,11 @@ class LdctkitError(Exception):
 
 class UsageError(LdctkitError):
     """The request itself is wrong, whatever the data."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """CUDA and MPS raise a RuntimeError with these words, and torch's allocator for the CPU one with those."""
+    words = ("out of memory", "can't allocate memory")
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(part in str(error) for part in words)
+    )

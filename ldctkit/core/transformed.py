@@ -6,11 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ldctkit.core.errors import LdctkitError
+from ldctkit.core.errors import LdctkitError, is_out_of_memory
 from ldctkit.core.geometry import GAP
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import CHUNK_PIXELS, BoolArray, Chunk, FloatArray, Stack
+from ldctkit.core.threads import usable_cores
 from ldctkit.core.transform import Output, Preparable, PreparedTransform, checked_output
+
+_MAX_CHUNKS_AT_ONCE = 4  # on many cores, so that each has two slices
 
 
 class TransformedStack(Stack):
@@ -22,13 +25,13 @@ class TransformedStack(Stack):
         return cls(source, transform.prepare(source, progress))
 
     def outputs(
-        self, indices: Sequence[int] | None = None, pixels: int = CHUNK_PIXELS
+        self, indices: Sequence[int] | None = None, pixels: int | None = None
     ) -> Iterator[tuple[Chunk, Output]]:
         """Chunks of the source, each with what the transform makes of it. By default the whole stack, in any order.
 
         When memory runs out, it goes on with chunks of half the size.
         """
-        size = self.chunk_size(pixels)
+        size = self.chunk_size(pixels or CHUNK_PIXELS * min(-(-usable_cores() // 4), _MAX_CHUNKS_AT_ONCE))
         if indices is None and self.prepared.record.reach.time_points:
             pieces = self._by_position(size)
             size = max(map(len, pieces))
@@ -42,7 +45,7 @@ class TransformedStack(Stack):
                 try:
                     output = checked_output(self.prepared, chunk)
                 except (MemoryError, RuntimeError) as error:
-                    if not isinstance(error, MemoryError) and "out of memory" not in str(error):  # CUDA's and MPS's
+                    if not is_out_of_memory(error):
                         raise
                     if len(chunk.indices) == 1:
                         message = "out of memory on a single slice; try fewer `jobs`, or `device='cpu'`"

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from ldctkit.core.errors import LdctkitError, UsageError
+from ldctkit.core.errors import LdctkitError, UsageError, is_out_of_memory
 from ldctkit.core.options import (
     as_settings,
     build_options,
@@ -16,7 +16,7 @@ from ldctkit.core.options import (
 from ldctkit.core.progress import Progress
 from ldctkit.core.stack import Stack
 from ldctkit.core.transform import Description, Preparable, Settings
-from ldctkit.methods.devices import resolve_device
+from ldctkit.methods.devices import make_exact, resolve_device
 from ldctkit.methods.options import DenoiseOptions
 from ldctkit.methods.protocol import MethodSpec, Runtime
 from ldctkit.methods.registry import DEFAULT_METHOD, find_method
@@ -97,4 +97,12 @@ class Denoise:
 @lru_cache(maxsize=2)
 def _load(factory: str, options: Any, runtime: Runtime, description: str) -> Preparable:
     """The description's hashes make a file that changed load anew."""
-    return pkgutil.resolve_name(factory)(options, runtime)
+    make_exact(runtime.device)
+    try:
+        return pkgutil.resolve_name(factory)(options, runtime)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise LdctkitError(
+            f"{runtime.device} has no memory free for the model; try fewer `jobs`, or `device='cpu'`"
+        ) from error

@@ -1,7 +1,9 @@
 """The first step of denoising: average each slice with its neighbours, along z and then in time."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +21,17 @@ _CONTINUED_PX = 5.0
 _MAX_Z_NEIGHBOURS = 6  # on each side; slices that lie closer still share nearly all of their noise
 
 
+class _Measured(NamedTuple):
+    read_hu: FloatArray
+    alone: NoisySlice
+    outline: Outline | None
+
+
 class Neighbours:
     def __init__(self, geometry: Geometry, noise: StackNoise, are_used: bool) -> None:
         self._geometry, self._noise = geometry, noise
         self._comparer = Comparer(noise, geometry.shape, geometry.spacing_mm)
+        self._recent: dict[int, _Measured] = {}
         self.reach = _reach(geometry) if are_used and noise.is_present else Reach()
 
     def describe(self) -> str:
@@ -40,13 +49,7 @@ class Neighbours:
         near = {index: self._geometry.along_z(index, self.reach.z_mm) for index in wanted}
         seen = sorted({*wanted, *(other for others in near.values() for other in others)})
 
-        def measured(index: int) -> tuple[NoisySlice, Outline | None]:
-            hu, padding = chunk.at(index)
-            hu, local = _continued(hu, padding), self._noise.local(hu, padding)
-            alone = NoisySlice(index, hu, padding, local, hu, local)
-            return alone, self._comparer.outline(hu, padding, alone.noise) if self.reach.z_mm else None
-
-        known = dict(zip(seen, map_in_threads(measured, seen), strict=True))
+        known = self._recent = dict(zip(seen, map_in_threads(partial(self._measured, chunk), seen), strict=True))
         slices = {
             one.index: one for one in map_in_threads(lambda index: self._along_z(index, near[index], known), wanted)
         }
@@ -55,6 +58,17 @@ class Neighbours:
                 frames = [slices[index] for index in run]
                 slices.update(zip(run, along_time.averaged(frames, self._comparer, self._noise), strict=True))
         return [slices[index] for index in chunk.indices]
+
+    def _measured(self, chunk: Chunk, index: int) -> _Measured:
+        """The next chunk needs many of the same slices. Pixels are compared, as chunks may come of another stack."""
+        hu, padding = chunk.at(index)
+        earlier = self._recent.get(index)
+        if earlier and np.array_equal(earlier.read_hu, hu) and np.array_equal(earlier.alone.padding, padding):
+            return earlier
+        hu, padding = hu.copy(), padding.copy()  # views would hold their whole chunk
+        continued, local = _continued(hu, padding), self._noise.local(hu, padding)
+        outline = self._comparer.outline(continued, padding, local) if self.reach.z_mm else None
+        return _Measured(hu, NoisySlice(index, continued, padding, local, continued, local), outline)
 
     def _time_run(self, index: int) -> tuple[int, ...]:
         """The images of this position that are averaged together. Runs are fixed, so chunking changes nothing."""
@@ -65,15 +79,13 @@ class Neighbours:
         )
         return next(run for run in runs if index in run)
 
-    def _along_z(
-        self, index: int, others: list[int], known: dict[int, tuple[NoisySlice, Outline | None]]
-    ) -> NoisySlice:
-        own, own_outline = known[index]
+    def _along_z(self, index: int, others: list[int], known: dict[int, _Measured]) -> NoisySlice:
+        _, own, own_outline = known[index]
         if not others or own_outline is None:
             return own
         images, outlines = [own.hu], [own_outline]
         for other in others:
-            neighbour, outline = known[other]
+            _, neighbour, outline = known[other]
             hu = neighbour.hu
             if any(offset_px := self._geometry.offset_px(index, other)) or outline is None:
                 hu, padding = _in_line(hu, neighbour.padding, offset_px)
