@@ -16,7 +16,7 @@ from ldctkit.evaluation.options import EvaluateOptions
 if TYPE_CHECKING:
     from ldctkit.evaluation import results
 
-_STATUS_STYLES = {"pass": "green", "warning": "bold red", "info": "cyan", "untested": "yellow"}
+_STATUS_STYLES = {"pass": "green", "warning": "bold red", "info": "cyan", "unsure": "yellow", "untested": "yellow"}
 
 
 @with_options("options", EvaluateOptions)

@@ -78,7 +78,7 @@ class Place:
 @dataclass(frozen=True)
 class Finding:
     check: str
-    status: Literal["pass", "warning", "info", "untested"]
+    status: Literal["pass", "warning", "info", "unsure", "untested"]
     headline: str
     detail: str
     slices: tuple[Place, ...] = ()

@@ -87,7 +87,7 @@ def _judge(label: str, metrics: Sequence[Metric], results: Sequence[CaseResult])
     findings = [finding for metric in metrics for finding in metric.judge(label, results)]
     if not any(finding.check == "lesions" for finding in findings):
         findings.append(measures.lesions.not_tested("No lesions were inserted; `probe` does that."))
-    return sorted(findings, key=lambda finding: ("warning", "untested", "pass", "info").index(finding.status))
+    return sorted(findings, key=lambda finding: ("warning", "unsure", "untested", "pass", "info").index(finding.status))
 
 
 def _choose_metrics(options: EvaluateOptions, cases: Sequence[Case]) -> list[Metric]:

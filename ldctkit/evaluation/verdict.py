@@ -40,6 +40,8 @@ def sum_up(label: str, findings: Sequence[Finding]) -> str:
         sentence = f"{label} has no warning, and passed {'one check' if passed == 1 else f'{passed} checks'}."
     else:
         sentence = f"Nothing that was measured shows whether {label} is faithful."
+    if doubts := [_lower(finding.headline) for finding in findings if finding.status == "unsure"]:
+        sentence += f" Less surely, {'; '.join(doubts)}."
     if any(finding.status == "untested" and finding.check == "lesions" for finding in findings):
         sentence += " Lesions were not tested."
     return sentence

@@ -166,3 +166,10 @@ def test_every_figure_says_which_way_is_better(scans):
     result = evaluate(scans / "blur", input=scans / "low", cnr=("65,112,4", "80,95,8"))
     assert len(result.figures) > 10
     assert all(figure.better for figure in result.figures.values())
+
+
+def test_a_doubt_reaches_the_summary(versions):
+    shifted = versions["low"] + np.array([4.9, 4.9, 4.9, -4.9])[:, None, None]
+    result = evaluate(shifted, input=versions["low"], metrics="bias", **GRID)
+    assert finding(result, "bias").status == "unsure"
+    assert "HU values may be shifted" in result.verdict[0]

@@ -43,7 +43,7 @@ def test_each_test_is_probed_with_the_settings_that_it_records(water, probe):
     assert strong.lesions[0].kept.mean < 0.95 < 0.99 < weak.lesions[0].kept.mean
     assert list(result.findings) == ["toy, strength 1.5", "toy, strength 0.01"]
     assert lesions(result, "toy, strength 0.01").status == "pass"
-    assert any("is best for lesions" in sentence for sentence in result.verdict)
+    assert any("for lesions" in sentence.lower() for sentence in result.verdict)
 
 
 def test_another_run_is_kept_apart_from_the_test(water):

@@ -12,16 +12,17 @@ from ldctkit.core.progress import Progress
 from ldctkit.evaluation.cases import Case, Scan
 from ldctkit.evaluation.metric import Metric, in_series
 from ldctkit.evaluation.options import RECORDED, EvaluateOptions
-from ldctkit.evaluation.probe import MIN_GAIN, Probe, run_probe
+from ldctkit.evaluation.probe import MIN_GAIN, LesionResult, Probe, run_probe
 from ldctkit.evaluation.results import CaseResult, Figure, Finding, Lines, Measurement, Plot, Table
 from ldctkit.evaluation.tables import significance
 from ldctkit.methods.denoising import Denoise
 from ldctkit.methods.devices import resolve_device
-from ldctkit.metrics.detectability import MAX_GAIN_BY_BLUR, Estimate
+from ldctkit.metrics.detectability import MAX_GAIN_BY_BLUR, MAX_TELLING_D_PRIME, Estimate
 from ldctkit.metrics.statistics import Summary, paired_t_test
 from ldctkit.version import __version__
 
 _GAIN = "d_prime_gain"
+_MIN_LEAD_PERCENT = 1
 _NO_ROOM = "too little even tissue was found to insert lesions in"
 
 
@@ -74,7 +75,7 @@ class Lesions(Metric):
             if probe.untested:
                 found.notes.append(f"There is no room for these lesions: {'; '.join(t.label for t in probe.untested)}.")
             if label in tests:
-                gains = [lesion.gain.value for lesion in probe.lesions]
+                gains = [_credited_gain(lesion) for lesion in probe.lesions]
                 summary = Summary(math.exp(np.log(gains).mean()), len(gains), min=min(gains), max=max(gains))
                 found.scores[label] = {_GAIN: summary}
         if not found.scores:
@@ -161,11 +162,13 @@ def _finding(label: str, results: Sequence[CaseResult]) -> Finding:
             f"{detail}{in_series(result, results)}. The worst, {change}",
         )
     detail = f"A model observer's detectability (d′) was measured on inserted lesions. The worst, {change}"
-    if all(lesion.gain.ci95[0] > MAX_GAIN_BY_BLUR for lesion in lesions):
+    if all(
+        lesion.gain.ci95[0] > MAX_GAIN_BY_BLUR and lesion.d_prime_before <= MAX_TELLING_D_PRIME for lesion in lesions
+    ):
         return Finding("lesions", "pass", "Lesions are easier to see", detail)
     if worst.gain.value < MIN_GAIN:
         return Finding(
-            "lesions", "info", "Some lesions may be harder to see", f"{detail} The fall is within its interval."
+            "lesions", "unsure", "Some lesions may be harder to see", f"{detail} The fall is within its interval."
         )
     return Finding("lesions", "pass", "Lesions are no harder to see", detail)
 
@@ -177,14 +180,23 @@ def _rank(labels: Sequence[str], results: Sequence[CaseResult]) -> list[str]:
         return []
     logs = {}
     for label in labels:
-        by_series = [[math.log(lesion.gain.value) for lesion in result.probes[label].lesions] for result in shared]
+        by_series = [[math.log(_credited_gain(lesion)) for lesion in result.probes[label].lesions] for result in shared]
         logs[label] = by_series[0] if len(shared) == 1 else [float(np.mean(own)) for own in by_series]
     best, second = sorted(labels, key=lambda label: -np.mean(logs[label]))[:2]
     percent = 100 * math.expm1(np.mean(logs[best]) - np.mean(logs[second]))
+    if percent < _MIN_LEAD_PERCENT:
+        return [
+            f"For lesions, {best} and {second} are level: their d′ differs by under {_MIN_LEAD_PERCENT} % on average."
+        ]
     sentence = f"{best} is best for lesions: their d′ is on average {percent:.0f} % higher than with {second}"
     if test := paired_t_test(logs[best], logs[second]):
         sentence += ", " + significance(test, "kinds of lesion" if len(shared) == 1 else "series")
     return [f"{sentence}."]
+
+
+def _credited_gain(lesion: LesionResult) -> float:
+    """A lesion that was plain to see already can lose, but its gain says nothing."""
+    return lesion.gain.value if lesion.d_prime_before <= MAX_TELLING_D_PRIME else min(lesion.gain.value, 1.0)
 
 
 def _table(title: str, probe: Probe) -> Table:

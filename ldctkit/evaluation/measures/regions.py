@@ -94,7 +94,7 @@ class Resolution(Metric):
             if after >= MIN_SHARPNESS_KEPT * before:
                 yield Finding("mtf", "pass", "Sharpness is kept", detail)
             elif test and test.difference.n >= _MIN_SLICES_TO_TEST and test.p > 0.05:
-                yield Finding("mtf", "info", "Sharpness may be lower", f"{detail} The slices do not agree on it.")
+                yield Finding("mtf", "unsure", "Sharpness may be lower", f"{detail} The slices do not agree on it.")
             else:
                 places = (Place.of(result.case, int(np.nanargmin(result.column(label, key)))),)
                 yield Finding("mtf", "warning", "The image is less sharp", detail, places)

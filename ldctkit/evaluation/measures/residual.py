@@ -57,7 +57,7 @@ class Bias(BaselineMetric):
             places = worst_places([result], lambda result: _in_tolerances(result, label).max(axis=0) - 1)
             yield Finding("bias", "warning", "HU values are shifted", detail, places)
         elif abs(bias.mean) > tissue.tolerance_hu:
-            yield Finding("bias", "info", "HU values may be shifted", f"{detail} The slices do not agree on it.")
+            yield Finding("bias", "unsure", "HU values may be shifted", f"{detail} The slices do not agree on it.")
         else:
             yield Finding("bias", "pass", "The average HU of each tissue is kept", detail)
 

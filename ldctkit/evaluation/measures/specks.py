@@ -8,10 +8,11 @@ from ldctkit.evaluation.metric import BaselineMetric, SliceImages, SliceScores, 
 from ldctkit.evaluation.results import CaseResult, Figure, Finding
 from ldctkit.metrics.specks import FineDetail, flat_tissue
 
-_FALSE, _NEW, _INVENTED = "false_specks", "new_specks", "invented_specks"
+_FALSE, _NEW, _INVENTED, _DARK = "false_specks", "new_specks", "invented_specks", "dark_specks"
 # A real quarter dose has next to no false specks, and a real full dose about 0.3 a slice that pass for new ones.
 _MAX_A_SLICE = {_FALSE: 0.5, _NEW: 1.0}
 _MIN_COUNT = 4
+_MIN_DARK_SHARE = 0.2  # half of all peaks of noise are dark, and hardly any small vessel is
 
 
 class Specks(BaselineMetric):
@@ -21,6 +22,7 @@ class Specks(BaselineMetric):
         Figure(_FALSE, "specks", "False specks a slice", "", 2, "lower", headline=True, plot_levels=(0,)),
         Figure(_NEW, "specks", "New specks a slice", "", 2, "lower", headline=True, plot_levels=(0,)),
         Figure(_INVENTED, "specks", "Invented specks", is_shown=False),
+        Figure(_DARK, "specks", "Dark ones among the false or new specks", is_shown=False),
     )
 
     def score_slice(self, images: SliceImages) -> SliceScores:
@@ -35,7 +37,8 @@ class Specks(BaselineMetric):
                 own, truth = details[scan], details[case.truth]
                 key, find = (_FALSE, own.false_specks) if case.truth.role == "reference" else (_NEW, own.new_specks)
                 found, invented = find(truth), own.invented_specks(details[case.baseline])
-                scores[scan.label] = {key: found.sum(), _INVENTED: invented.sum()}
+                dark = found & (own.hu[own.specks] < 0)
+                scores[scan.label] = {key: found.sum(), _INVENTED: invented.sum(), _DARK: dark.sum()}
                 self.points.keep(images, scan.label, np.transpose(own.specks)[found | invented])
         return scores
 
@@ -70,7 +73,7 @@ class Specks(BaselineMetric):
                 self.points.added_to(places, label),
             )
         elif result.scores[label][key].mean > _MAX_A_SLICE[key]:
-            yield Finding("specks", "info", "There may be false specks", detail)
+            yield Finding("specks", "unsure", "There may be false specks", detail)
         else:
             yield Finding("specks", "pass", "False specks are rare", detail)
 
@@ -78,6 +81,8 @@ class Specks(BaselineMetric):
 def _has_too_many(result: CaseResult, label: str, key: str) -> bool:
     """Counts scatter by their square root, so a few slices need more than the tolerance."""
     summary = result.scores[label][key]
+    if key == _NEW and result.scores[label][_DARK].mean < _MIN_DARK_SHARE * summary.mean:
+        return False
     before = result.scores["input"][key].mean if key in result.scores.get("input", ()) else 0
     count, allowed = summary.mean * summary.n, (before + _MAX_A_SLICE[key]) * summary.n
     return count >= _MIN_COUNT and count > allowed + np.sqrt(allowed)

@@ -67,7 +67,7 @@ class Calcium(BaselineMetric):
             )
         elif lost:
             detail += " That is too few to tell from noise."
-            yield Finding("calcium", "info", "A few calcifications drop under 130 HU", detail)
+            yield Finding("calcium", "unsure", "A few calcifications drop under 130 HU", detail)
         else:
             yield Finding("calcium", "pass", "Clear calcifications stay above 130 HU", detail)
 

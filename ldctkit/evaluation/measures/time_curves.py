@@ -69,7 +69,7 @@ class TimeCurves(Metric):
                 yield Finding("tac", "warning", f"{subject} is changed", f"{against}, {'; '.join(sure)}.", places)
             elif unsure:
                 detail = f"{against}, {'; '.join(unsure)}. Noise in so small a region could explain that."
-                yield Finding("tac", "info", f"{subject} may be changed", detail)
+                yield Finding("tac", "unsure", f"{subject} may be changed", detail)
             else:
                 detail = f"{against}, its baseline, peak, time to peak, area and steepest rise are much the same."
                 yield Finding("tac", "pass", f"{subject} is kept", detail)
