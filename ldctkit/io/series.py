@@ -113,8 +113,6 @@ class Series(ABC):
     """Empty where the format has none."""
     patient_id: str
     """For telling patients apart only; empty where the format has none."""
-    patient_name: str
-    """For keeping it out of reports only."""
     provenance: Provenance | None
     """How ldctkit made it, if it did."""
     source_key: str

@@ -25,6 +25,11 @@ def remembered(file: Location, decode: Callable[[], T]) -> T:
         return _files[file]
 
 
+def forget(file: Location) -> None:
+    with _lock:
+        _files.pop(file, None)
+
+
 @contextmanager
 def held(files: Iterable[Location]) -> Iterator[None]:
     """Within this, each of these files is decoded once, however many are read in step. Then its memory is freed."""

@@ -11,8 +11,11 @@ import SimpleITK as sitk
 from pydicom import uid
 
 from ldctkit.core.errors import LdctkitError
+from ldctkit.io.export import read_export
+from tests.support.checker import pass_through
 from tests.support.enhanced import enhanced_ct
 from tests.support.exports import denoise_with_toy, files_in, noisy_hu, program, small_series
+from tests.support.volumes import body_hu, save_volume
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 
@@ -68,7 +71,7 @@ def outputs_after_damage(source, out):
         print("seed", seed)
         source.write_bytes(damaged(content, np.random.default_rng(seed)))
         shutil.rmtree(out, ignore_errors=True)
-        (result,) = denoise_with_toy(source.parent, out, effect="none")
+        (result,) = pass_through(source.parent, out)
         if result.status == "done":
             yield out / source.name
         else:
@@ -113,6 +116,20 @@ def test_damaged_volumes(tmp_path, name):
         )
         compared += 1
     assert compared or name.endswith(".gz")
+
+
+@pytest.mark.parametrize("suffix", [".nhdr", ".mhd", ".npy", ".tif", ".h5"])
+def test_other_damaged_formats_end_in_one_line_or_in_a_readable_file(tmp_path, capfd, suffix):
+    source = save_volume(tmp_path / f"in/scan{suffix}", body_hu(2, 16, 20))
+    content = source.read_bytes()
+    for seed in range(CASES // 2):
+        source.write_bytes(damaged(content, np.random.default_rng(seed)))
+        (result,) = pass_through(source, tmp_path / f"{seed}{suffix}")
+        if result.status == "done":
+            assert read_export(result.output).series[0].stacks[0].read().hu.size
+        else:
+            assert re.fullmatch(r".{5,400}", result.reason)
+    assert capfd.readouterr() == ("", "")
 
 
 def test_damaged_zip(tmp_path):

@@ -10,8 +10,9 @@ import pytest
 import SimpleITK as sitk
 
 from ldctkit.io.dicom.synthetic import write_synthetic_series
+from tests.support.checker import pass_through
 from tests.support.command_line import CHECKOUT
-from tests.support.exports import denoise_with_toy, noisy_hu, program
+from tests.support.exports import noisy_hu, program
 
 
 @pytest.fixture(params=["plain", "compressed", "philips_tilt"])
@@ -22,7 +23,7 @@ def folders(request, tmp_path):
         source = request.getfixturevalue("shared_data") / "exports/philips_tilt"
     else:
         write_synthetic_series(source, noisy_hu(3, 48, 64), spacing_mm=(0.5, 0.8), slice_step_mm=2.5)
-    denoise_with_toy(source, tmp_path / "out", effect="none", compress=request.param == "compressed")
+    pass_through(source, tmp_path / "out", compress=request.param == "compressed")
     return source, tmp_path / "out"
 
 

@@ -1,5 +1,6 @@
 """What an output says of how it was made."""
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -24,7 +25,7 @@ def test_an_output_holds_the_settings_that_repeat_its_run(tmp_path, name):
     denoise_with_toy(tmp_path / name, tmp_path / f"new-{name}", **options)
     provenance = read_export(tmp_path / f"new-{name}").series[0].provenance
     assert (provenance.version, provenance.kind, provenance.label) == (__version__, "denoise", "denoised toy")
-    assert provenance.record == "toy record"
+    assert provenance.record.endswith("toy record")
     assert Denoise.from_settings(provenance.settings, method=TOY) == Denoise.create(TOY, **options)
 
 
@@ -50,8 +51,11 @@ def test_the_output_of_the_first_release_is_known(tmp_path):
     edit(small_series(tmp_path, 1)[0], DerivationDescription=text)
     image = sitk.GetImageFromArray(noisy_hu())
     image.SetMetaData("ITK_FileNotes", stamp)
-    for name in ("scan.nii", "scan.nrrd", "scan.mha"):
+    for name in ("scan.nrrd", "scan.mha"):
         sitk.WriteImage(image, tmp_path / name)
+    nifti = nibabel.Nifti1Image(noisy_hu().T, np.eye(4))
+    nifti.header["descrip"] = stamp
+    nibabel.save(nifti, tmp_path / "scan.nii")
     dicom, *volumes = [series.provenance for series in read_export(tmp_path).series]
     assert (dicom.version, dicom.label) == ("0.1.0", "denoised f2n, edited")
     assert dicom.settings == {"method": "f2n", "strength": 1.5, "seed": 0}

@@ -7,7 +7,7 @@ import pydicom
 import pytest
 
 from ldctkit.io.export import read_export
-from tests.support.checker import add_checker
+from tests.support.checker import add_checker, pass_through
 from tests.support.exports import denoise_with_toy, files_in, gdcm_hu, statuses, validator_errors
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
@@ -35,7 +35,7 @@ def exports(shared_data):
 @pytest.mark.parametrize("name", IMAGES_AND_MEAN_HU)
 def test_a_method_that_changes_nothing_returns_the_same_hu(exports, tmp_path, name):
     count, mean_hu = IMAGES_AND_MEAN_HU[name]
-    assert "failed" not in statuses(denoise_with_toy(exports / name, tmp_path, effect="none"))
+    assert "failed" not in statuses(pass_through(exports / name, tmp_path))
     outputs = files_in(tmp_path)
     assert len(outputs) == count
     for output in outputs:
@@ -57,7 +57,7 @@ def test_output_has_no_error_that_its_source_lacked(exports, tmp_path, name):
 
 @pytest.mark.parametrize("name", LOSSY)
 def test_lossy_input_keeps_its_flag_and_its_hu(exports, tmp_path, name):
-    denoise_with_toy(exports / name, tmp_path, effect="none")
+    pass_through(exports / name, tmp_path)
     (source,), (output,) = files_in(exports / name), files_in(tmp_path)
     assert pydicom.dcmread(output).LossyImageCompression == "01"
     slope = float(pydicom.dcmread(source).RescaleSlope)

@@ -14,7 +14,7 @@ from ldctkit.training.dataset import load_dataset
 from ldctkit.training.request import TrainingRequest
 from tests.support.exports import denoise_with_toy, statuses
 from tests.support.methods import TOY
-from tests.support.volumes import body_hu, load_volume, save_nifti
+from tests.support.volumes import SPACING_MM, body_hu, load_volume, save_nifti
 
 HU = body_hu()
 RANDOM = np.random.default_rng(1)
@@ -49,7 +49,7 @@ WITHOUT_AIR = {
 
 
 def on_array(values, **options):
-    return ldctkit.denoise_array(values, method=TOY, device="cpu", **options)
+    return ldctkit.denoise_array(values, spacing_mm=SPACING_MM[:2], method=TOY, device="cpu", **options)
 
 
 @pytest.mark.parametrize("name", ENCODINGS)
@@ -62,7 +62,7 @@ def test_another_encoding_is_refused_with_the_fix_and_then_kept(tmp_path, name):
     with pytest.raises(UsageError, match="not HU"):
         on_array(values)
 
-    (done,) = denoise_with_toy(source, tmp_path / "new.nii", rescale=rescale)
+    (done,) = denoise_with_toy(source, tmp_path / "new.nii", rescale=rescale, neighbours=False)
     new = load_volume(tmp_path / "new.nii")
     assert new.dtype == values.dtype
     assert "from `rescale`" in done.notes[0]
@@ -104,9 +104,11 @@ def test_a_rescale_spares_hu_and_masks_and_must_fit(tmp_path):
 
 
 def test_dicom_is_judged_too_and_keeps_its_encoding(tmp_path):
-    write_synthetic_series(tmp_path / "in", HU + 1024)
+    write_synthetic_series(tmp_path / "in", HU + 1024, spacing_mm=SPACING_MM[:2])
     assert "rescale=(1, -1024)" in denoise_with_toy(tmp_path / "in", tmp_path / "out")[0].reason
-    assert statuses(denoise_with_toy(tmp_path / "in", tmp_path / "out", rescale=(1, -1024))) == ["done"]
+    assert statuses(denoise_with_toy(tmp_path / "in", tmp_path / "out", rescale=(1, -1024), neighbours=False)) == [
+        "done"
+    ]
     new = pydicom.dcmread(tmp_path / "out/0001.dcm")
     assert new.RescaleIntercept == 0
     np.testing.assert_array_equal(new.pixel_array, np.rint(on_array(HU)[0]) + 1024)

@@ -19,6 +19,11 @@ def add_checker(source, out, size_hu=10, **options):
     return list(run_batch(source, out, AddChecker(size_hu), BatchOptions(**options)))
 
 
+def pass_through(source, out, **options):
+    """Read and write, and change no pixel."""
+    return add_checker(source, out, 0, **options)
+
+
 @dataclass(frozen=True)
 class AddChecker:
     size_hu: float

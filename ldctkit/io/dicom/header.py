@@ -87,7 +87,6 @@ class ImageFile(NamedTuple):
     pixels: PixelFormat
     frames: tuple[FrameHeader, ...]
     provenance: Provenance | None
-    patient_name: str
 
     @property
     def enhanced(self) -> bool:
@@ -206,7 +205,6 @@ def _image_file(location: Location, key: SeriesKey, description: str, sop_class:
         _pixel_format(image),
         frames,
         Provenance.parse(image.text("DerivationDescription")),
-        image.free_text("PatientName"),
     )
 
 

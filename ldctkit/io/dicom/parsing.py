@@ -41,7 +41,7 @@ def tags_of(keywords: str) -> list[int]:
 
 
 _WANTED = tags_of("""
-    SOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID PatientID PatientName SeriesDescription
+    SOPClassUID SOPInstanceUID StudyInstanceUID SeriesInstanceUID PatientID SeriesDescription
     ImageType BurnedInAnnotation VolumeBasedCalculationTechnique ModalityLUTSequence DerivationDescription
     SourceImageSequence AcquisitionDate AcquisitionTime AcquisitionDateTime AcquisitionNumber
     InstanceNumber TemporalPositionIdentifier FrameOfReferenceUID ImagePositionPatient ImageOrientationPatient

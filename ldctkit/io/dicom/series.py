@@ -24,7 +24,7 @@ from ldctkit.io.locations import Location
 from ldctkit.io.series import Series, SourceStack, Store, WriteOptions, blaming
 from ldctkit.io.staging import write_new_file
 from ldctkit.io.volumes.converting import converting_writer
-from ldctkit.io.whole_files import held, remembered
+from ldctkit.io.whole_files import forget, held, remembered
 
 _READ_AHEAD_PIXELS = 128 * 512 * 512  # about what can be decoded while a method loads and prepares
 _MAX_CHUNKS_WAITING = 2
@@ -72,7 +72,7 @@ class DicomSeries(Series):
         first, key = images[0], images[0].key
         self.source_key = "\\".join(key if key.place else key[:3])
         self.uid = key.series_uid or digest(self.source_key)[:32]
-        self.study_uid, self.patient_id, self.patient_name = key.study_uid, key.patient_id, first.patient_name
+        self.study_uid, self.patient_id = key.study_uid, key.patient_id
         self.description, self.provenance = first.description, first.provenance
         self.protocol = protocol_of_series([frame.protocol for image in images for frame in image.frames])
 
@@ -204,4 +204,5 @@ class _OpenSeries:
                 return None
             del self._new_frames[image.location]
             self._files.pop(image.location, None)
+        forget(image.location)
         return np.stack([frames[number] for number in range(len(frames))])

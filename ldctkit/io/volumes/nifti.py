@@ -19,7 +19,7 @@ _SECONDS = {16: 1e-3, 24: 1e-6}
 
 
 def read_header(path: Path) -> VolumeHeader:
-    with _open(path, "rb") as file:
+    with _open(path) as file:
         fields = _fields(file)
     own_fields, units = {"header": fields.binaryblock}, int(fields["xyzt_units"])
     fields["pixdim"][1:] = steps = np.where(fields["pixdim"][1:] == 0, 1, np.abs(fields["pixdim"][1:]))
@@ -44,7 +44,7 @@ def read_header(path: Path) -> VolumeHeader:
 
 def read_values(path: Path, header: VolumeHeader, first: int | None = None) -> np.ndarray:
     values = np.empty(header.size[::-1], header.dtype).reshape(-1, *header.size[1::-1])[:first]
-    with _open(path, "rb") as file:
+    with _open(path) as file:
         fields = _fields(file)
         file.seek(max(fields.get_data_offset(), fields.single_vox_offset))
         for image in values:  # gzip would make a copy of the whole
@@ -62,10 +62,11 @@ def write(path: Path, header: VolumeHeader, values: np.ndarray, provenance: Prov
         fields = new_fields(header)
     fields["descrip"], fields["vox_offset"] = str(provenance.stamp), 0
     fields.extensions.append(nibabel.nifti1.Nifti1Extension("comment", str(provenance).encode()))
-    with _open(path, "wb") as file:
+    is_gzip = path.suffix.lower() == ".gz"
+    with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) if is_gzip else path.open("wb") as file:
         fields.write_to(file)
-        for image in values.astype(fields.get_data_dtype(), copy=False).reshape(-1, np.prod(header.size[:2])):
-            file.write(image.tobytes())
+        for image in values.reshape(-1, *header.size[1::-1]):
+            file.write(image.astype(fields.get_data_dtype(), copy=False).tobytes())
 
 
 def new_fields(header: VolumeHeader) -> nibabel.Nifti1Header:
@@ -83,8 +84,11 @@ def new_fields(header: VolumeHeader) -> nibabel.Nifti1Header:
     return fields
 
 
-def _open(path: Path, mode: str) -> Any:
-    return gzip.GzipFile(path, mode, compresslevel=1, mtime=0) if path.suffix.lower() == ".gz" else path.open(mode)
+def _open(path: Path) -> Any:
+    """A name often says wrongly whether the file is compressed."""
+    with path.open("rb") as file:
+        is_gzip = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if is_gzip else path.open("rb")
 
 
 def _fields(file: Any) -> Any:

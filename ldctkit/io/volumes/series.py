@@ -87,7 +87,7 @@ class VolumeSeries(Series):
         self.stack = VolumeStack(files, numbers, self.uid, rescale, options)
         self.files = tuple(location for file in files for location in file.locations)
         self.source_key = key
-        self.description = self.study_uid = self.patient_id = self.patient_name = ""
+        self.description = self.study_uid = self.patient_id = ""
         self.provenance = Provenance.parse(files[0].header.note)
         self.protocol = ScanProtocol(thickness_mm=self.stack.geometry.slices[0].thickness_mm)
         self.notes = (*rescale_note(options.rescale, rescale), *self.stack.notes)

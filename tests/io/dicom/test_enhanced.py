@@ -4,7 +4,7 @@ import pytest
 from pydicom import uid
 
 from ldctkit.io.export import read_export
-from tests.support.checker import add_checker, checker
+from tests.support.checker import add_checker, checker, pass_through
 from tests.support.enhanced import enhanced_ct, item
 from tests.support.exports import denoise_with_toy, gdcm_hu, statuses, validator_errors
 
@@ -60,7 +60,7 @@ def test_other_syntaxes_in_and_out(source, tmp_path, syntax, compress):
     else:
         image.file_meta.TransferSyntaxUID = syntax
     image.save_as(source, enforce_file_format=True)
-    denoise_with_toy(source, tmp_path / "new", effect="none", compress=compress)
+    pass_through(source, tmp_path / "new", compress=compress)
     np.testing.assert_array_equal(gdcm_hu(tmp_path / "new"), STORED - 1024)
 
 
@@ -74,7 +74,7 @@ def test_phases_and_stacks_may_share_a_file_or_span_several(source, tmp_path):
     phases, zoomed = read_export(source.parent).series[0].stacks
     assert (phases.geometry.time_points, len(zoomed)) == (3, 2)
     np.testing.assert_array_equal(phases.read(range(6)).hu, STORED[[2, 3, 3, 2, 0, 1]] - 1024)
-    denoise_with_toy(source.parent, tmp_path / "out", effect="none")
+    pass_through(source.parent, tmp_path / "out")
     np.testing.assert_array_equal(pydicom.dcmread(tmp_path / "out/more").pixel_array, STORED[::-1])
 
 

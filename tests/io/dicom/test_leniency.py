@@ -261,9 +261,9 @@ def test_the_summary_reports_a_gap(tmp_path, capsys):
 
 def test_a_series_from_which_nothing_was_removed_is_not_called_denoised(tmp_path):
     series(tmp_path / "in")
-    (result,) = denoise_with_toy(tmp_path / "in", tmp_path / "out", effect="none")
+    (result,) = denoise_with_toy(tmp_path / "in", tmp_path / "out", strength=0)
     assert "nothing was removed" in result.notes[0]
     assert b"denoised" not in (tmp_path / "out/0001.dcm").read_bytes()
     assert pydicom.dcmread(tmp_path / "out/0001.dcm").SeriesDescription == "in [unchanged]"
-    assert statuses(denoise_with_toy(tmp_path / "in", tmp_path / "out", effect="none")) == ["kept"]
+    assert statuses(denoise_with_toy(tmp_path / "in", tmp_path / "out", strength=0)) == ["kept"]
     assert statuses(denoise_with_toy(tmp_path / "out", tmp_path / "again")) == ["done"]

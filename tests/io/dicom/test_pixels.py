@@ -10,7 +10,7 @@ from pydicom import uid
 
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.io.export import read_export
-from tests.support.checker import add_checker
+from tests.support.checker import add_checker, pass_through
 from tests.support.exports import denoise_with_toy, edit, gdcm_hu, noisy_hu, program, small_series, statuses
 
 
@@ -41,7 +41,7 @@ def test_any_stored_values_survive_a_method_that_changes_nothing(tmp_path, seed)
     expected = stored * rescale["RescaleSlope"] + rescale["RescaleIntercept"]
     scan = (expected > -990) & (stored != stored[0, 0])
     np.testing.assert_allclose(hu_of(source)[scan], expected[scan], rtol=1e-6, atol=1e-3)
-    denoise_with_toy(source, tmp_path / "new", effect="none", compress=seed >= 12)
+    pass_through(source, tmp_path / "new", compress=seed >= 12)
     np.testing.assert_array_equal(pydicom.dcmread(tmp_path / "new").pixel_array, stored)
 
 
@@ -50,7 +50,7 @@ def test_compression_is_lossless_even_for_pure_noise(tmp_path, dtype, bits):
     least = -(2 ** (bits - 1)) * (dtype == "i2")
     stored = np.random.default_rng(0).integers(least, least + 2**bits, (67, 65)).astype(dtype)
     source = image_with(tmp_path / "in", stored, bits)
-    assert statuses(denoise_with_toy(source, tmp_path / "new", effect="none", compress=True)) == ["done"]
+    assert statuses(pass_through(source, tmp_path / "new", compress=True)) == ["done"]
     assert pydicom.dcmread(tmp_path / "new").file_meta.TransferSyntaxUID == uid.JPEGLSLossless
     np.testing.assert_array_equal(gdcm_hu(tmp_path / "new")[0], stored)
 
@@ -87,7 +87,7 @@ def test_an_overlay_in_the_unused_bits_is_not_read_as_hu(tmp_path):
 def test_any_matrix_within_the_limits(tmp_path, shape):
     hu = noisy_hu(1, *shape)
     (source,) = write_synthetic_series(tmp_path / "in", hu)
-    denoise_with_toy(source, tmp_path / "new", effect="none")
+    pass_through(source, tmp_path / "new")
     np.testing.assert_array_equal(gdcm_hu(tmp_path / "new"), hu)
 
 
@@ -99,6 +99,7 @@ def test_a_compressed_image_of_another_size_than_its_header_fails(tmp_path, synt
     assert result.reason.startswith("0001.dcm: damaged")
 
 
+@pytest.mark.skipif(not hasattr(imagecodecs, "htj2k_encode"), reason="this imagecodecs cannot encode it")
 def test_high_throughput_jpeg_2000(tmp_path):
     stored = (noisy_hu(1, 64, 48)[0] - 500).astype("i2")
     source = image_with(tmp_path, stored, 16, uid.JPEG2000Lossless)
@@ -116,5 +117,5 @@ def test_a_transfer_syntax_that_names_the_wrong_kind_of_vr(tmp_path, implicit):
     image = pydicom.dcmread(source)
     image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian if implicit else uid.ImplicitVRLittleEndian
     pydicom.dcmwrite(source, image, implicit_vr=implicit, little_endian=True, force_encoding=True)
-    denoise_with_toy(source, tmp_path / "new", effect="none")
+    pass_through(source, tmp_path / "new")
     np.testing.assert_array_equal(gdcm_hu(tmp_path / "new"), noisy_hu(1))

@@ -12,7 +12,7 @@ import ldctkit
 from ldctkit.core.errors import UsageError
 from ldctkit.io.dicom.synthetic import write_synthetic_series
 from ldctkit.io.export import read_export
-from tests.support.checker import add_checker, checker
+from tests.support.checker import add_checker, checker, pass_through
 from tests.support.exports import denoise_with_toy, edit, files_in, pair_stacks, program, statuses
 from tests.support.volumes import ORIGIN_MM, SPACING_MM, body_hu, save_nifti, save_volume
 
@@ -60,7 +60,7 @@ def test_an_array_holds_the_slices_as_dicom_does_with_their_padding(tmp_path):
 def test_values_past_16_bits_and_time_points_survive(tmp_path):
     for path in write_synthetic_series(tmp_path / "in", np.stack([HU, HU + 5]), times_s=[0, 1.5]):
         edit(path, RescaleSlope=60)
-    denoise_with_toy(tmp_path / "in", tmp_path / "out.nii", effect="none", rescale=(1, 0))
+    pass_through(tmp_path / "in", tmp_path / "out.nii", rescale=(1, 0))
     image = nibabel.load(tmp_path / "out.nii")
     np.testing.assert_array_equal(image.get_fdata().T[:, :, ::-1], np.stack([HU, HU + 5]) * 60.0)
     assert image.header.get_zooms()[3] == 1.5

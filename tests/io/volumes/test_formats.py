@@ -236,3 +236,9 @@ def test_tiff_as_itk_writes_it_and_page_by_page(tmp_path):
     itk, new, pages = (series.stacks[0] for series in read_export(tmp_path).series)
     np.testing.assert_allclose([itk.geometry.spacing_mm, new.geometry.spacing_mm], [(0.8, 0.5)] * 2, rtol=1e-5)
     np.testing.assert_array_equal([itk.read().hu, pages.read().hu], [HU, HU])
+
+
+@pytest.mark.parametrize(("written", "named"), [("a.nii", "b.nii.gz"), ("a.nii.gz", "b.nii")])
+def test_nifti_whose_name_is_wrong_about_its_compression(tmp_path, written, named):
+    source = save_nifti(tmp_path / written, HU).rename(tmp_path / named)
+    np.testing.assert_array_equal(read_export(source).series[0].stacks[0].read().hu, HU)

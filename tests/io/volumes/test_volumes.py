@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from ldctkit.core.errors import UsageError
 from ldctkit.io.export import read_export
-from tests.support.checker import add_checker, checker
+from tests.support.checker import add_checker, checker, pass_through
 from tests.support.command_line import json_lines, toy
 from tests.support.exports import denoise_with_toy, files_in, noisy_hu, statuses
 
@@ -64,7 +64,7 @@ def test_two_and_four_axes(tmp_path, shape):
 
 def test_the_name_of_out_chooses_the_format(tmp_path):
     source = write_volume(tmp_path / "scan.nii.gz", HU)
-    denoise_with_toy(source, tmp_path / "new.nrrd", effect="none")
+    pass_through(source, tmp_path / "new.nrrd")
     assert (tmp_path / "new.nrrd").read_bytes().startswith(b"NRRD")
     np.testing.assert_array_equal(voxels(tmp_path / "new.nrrd"), HU)
     with pytest.raises(UsageError, match="OUT must end in one of"):
@@ -73,7 +73,7 @@ def test_the_name_of_out_chooses_the_format(tmp_path):
 
 def test_a_volume_in_a_zip(tmp_path):
     write_volume(tmp_path / "in/scan.nii.gz", HU)
-    denoise_with_toy(shutil.make_archive(tmp_path / "export", "zip", tmp_path / "in"), tmp_path / "out", effect="none")
+    pass_through(shutil.make_archive(tmp_path / "export", "zip", tmp_path / "in"), tmp_path / "out")
     np.testing.assert_array_equal(voxels(tmp_path / "out/scan.nii.gz"), HU)
 
 
@@ -84,7 +84,7 @@ def test_nifti_keeps_its_nan_and_the_shear_of_a_tilted_scan(tmp_path):
     content = bytearray(source.read_bytes())
     struct.pack_into("<f", content, 296 + 8, 0.75)  # srow_y's step for each slice
     source.write_bytes(content)
-    denoise_with_toy(source, tmp_path / "new.nii", effect="none")
+    pass_through(source, tmp_path / "new.nii")
     new = (tmp_path / "new.nii").read_bytes()
     assert new[252:328] == content[252:328]
     np.testing.assert_array_equal(nibabel.load(tmp_path / "new.nii").dataobj, values.T)
