@@ -46,6 +46,10 @@ def test_a_pages_commands_run(page, scans, tmp_path, monkeypatch, capsys):
     if page.name == "evaluate.md":
         for out, method in (("out", "dncnn-gat"), ("f2n", "f2n"), ("aide", "aide")):
             ldctkit.denoise("low", out, method=method)
+    if page.name == "reader-study.md":  # in place of the demo's scans
+        ldctkit.denoise("low", "demo/denoised", steps=2)
+        for name, scan in (("low-dose", "low"), ("routine-dose", "full")):
+            shutil.copytree(scan, f"demo/{name}")
     for line in commands(page):
         arguments = shlex.split(line.partition(">")[0], comments=True)[1:]
         if "--steps" in arguments:

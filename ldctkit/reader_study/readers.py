@@ -7,6 +7,7 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,8 +58,8 @@ class Reader:
     @classmethod
     def load(cls, path: Path, study: Study) -> "Reader | None":
         """None if no reader has signed in there. A line that a crash has cut short is passed over."""
-        lines = path.read_bytes().splitlines() if path.exists() else []
-        entries = []
+        lines = path.read_text("utf-8-sig", "replace").split("\n") if path.exists() else []
+        lines, entries = list(filter(str.strip, lines)), []
         for line in lines:
             with suppress(ValueError):
                 entries.append(json.loads(line))
@@ -72,7 +73,7 @@ class Reader:
             shown = {(reading.case, tuple(sorted(reading.arms))) for reading in order}
             if shown != {(case, arms) for case in range(len(study.cases)) for arms in study.showings}:
                 raise ValueError("the order is not of this study")
-            reader = cls(path, str(head["reader"]), order, damaged_lines=sum(map(bool, lines)) - len(entries))
+            reader = cls(path, str(head["reader"]), order, damaged_lines=len(lines) - len(entries))
             for change in changes:
                 reader.check(study, change["reading"], change["field"], change["value"])
                 reader.answers[change["reading"], change["field"]] = change["value"]
@@ -98,7 +99,11 @@ class Reader:
 
 def all_readers(folder: Path, study: Study) -> list[Reader]:
     readers = filter(None, (Reader.load(path, study) for path in folder.glob("readers/[!.]*.jsonl")))
-    return sorted(readers, key=lambda reader: reader.name.casefold())
+    ordered = sorted(readers, key=lambda reader: reader.name.casefold())
+    for one, other in pairwise(ordered):
+        if one.name.casefold() == other.name.casefold():
+            raise LdctkitError(f"{one.path} and {other.path} are of the same reader; move one of them out")
+    return ordered
 
 
 def reading_order(study: Study, name: str) -> list[Reading]:

@@ -35,10 +35,10 @@ def sign_test_p(shares: Sequence[float]) -> float:
 
 
 def weighted_kappa(pairs: Sequence[tuple[int, int]], max_answer: int) -> float | None:
-    """Cohen's kappa with quadratic weights (Psychological Bulletin 70, 1968). None where all answers are the same."""
+    """Cohen's kappa with quadratic weights (Psychological Bulletin 70, 1968). None for one pair, or equal answers."""
     from sklearn.metrics import cohen_kappa_score
 
-    if len(np.unique(pairs)) < 2:
+    if len(pairs) < 2 or len(np.unique(pairs)) < 2:
         return None
     first, second = np.transpose(pairs)
     return float(cohen_kappa_score(first, second, labels=np.arange(1, max_answer + 1), weights="quadratic"))

@@ -85,8 +85,9 @@ class _SharedEdits:
 
 
 def describe(session: TuningSession) -> dict[str, Any]:
-    """The page is told the paths that the user typed, and no name or ID from the headers."""
-    texts = {"description": session.series.description, "source": session.source, "out": session.out}
+    """The page is told where IN and OUT are, and no name or ID from the headers."""
+    source, out = (str(Path(path).absolute()) for path in (session.source, session.out))
+    texts = {"description": session.series.description, "source": source, "out": out}
     maps = []
     for key in session.frame(0, middle_index(session.stacks[0].geometry), Edits()).maps:
         name = MapName.parse(key)

@@ -86,6 +86,7 @@ def test_a_reader_answers_by_keys_and_mouse_goes_back_and_goes_on_another_day(br
         assert all_readers(folder, study)[0].answers == {(0, 0): 4, (0, 1): 2}
         viewer.settle()
         page.get_by_role("button", name="5").first.click()
+        expect(page.locator("canvas")).to_be_focused()  # so that Enter goes on, and does not press 5 again
         page.get_by_label("Comment").fill("12 made up")
         page.get_by_role("button", name="Back").click()
         expect(page.locator("#place")).to_have_text("Reading 1 of 11")
@@ -110,7 +111,7 @@ def test_a_choice_shows_two_arms_side_by_side_in_the_stored_order(browser, arms)
         for place, (case, shown, _) in enumerate(all_readers(folder, study)[0].order):
             expect(page.locator("#place")).to_have_text(f"Reading {place + 1} of 3")
             first, second = (100 * case + 10 * arm + 1 for arm in shown)
-            assert viewer.readout(16, 2).endswith(f"Image 1 {first} HU  ·  Image 2 {second} HU")
+            assert viewer.readout(16, 2).endswith(f"Image 1: {first} HU  ·  Image 2: {second} HU")
             page.keyboard.press("2")
             page.keyboard.press("Enter")
         expect(page.locator("#status")).to_contain_text("All readings are done")

@@ -110,7 +110,7 @@ def test_a_map_has_ticks_that_cover_the_slice_and_a_reload_keeps_it(page, viewer
     tuned = session.frame(0, 7, session.edits)
     widths = tuned.maps["stage2_sigma_y_mm"]
     place, before, after, width = viewer.readout(30, 40).split("  ·  ")
-    assert (place, before) == ("x 30, y 40", f"Before {tuned.before[40, 30]:.0f} HU")
+    assert (place, before) == ("x 30, y 40", f"Before: {tuned.before[40, 30]:.0f} HU")
     assert float(after.split()[1]) == pytest.approx(tuned.after[40, 30], abs=0.051)
     assert float(width.split()[1]) == pytest.approx(widths[40, 30], rel=0.05)
     assert len(set(viewer.colour(30, 40))) > 1

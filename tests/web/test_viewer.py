@@ -90,9 +90,9 @@ def grey(hu, level=40, width=400):
 
 def test_slices_times_windows_and_comparisons_show_the_dicoms_values(viewer, user, hu):
     low, denoised = hu[:2, 0, 3, 30, 20]
-    assert viewer.readout(20, 30) == f"x 20, y 30  ·  low {low:.0f} HU  ·  <b>denoised {denoised:.0f} HU"
+    assert viewer.readout(20, 30) == f"x 20, y 30  ·  low: {low:.0f} HU  ·  <b>denoised: {denoised:.0f} HU"
     assert (viewer.colour(20, 30), viewer.colour(20, 30, pane=1)) == (grey(low), grey(denoised))
-    assert "low padding" in viewer.readout(2, 2)
+    assert "low: padding" in viewer.readout(2, 2)
 
     viewer.press("Wipe")
     viewer.readout(20, 30)
@@ -130,11 +130,11 @@ def test_circles_cuts_and_zoom_show_the_dicoms_values(viewer, user, hu):
     viewer.readout(20, 30)
     user.key("c")
     coronal = ViewerDriver(user, (PLANES, SHAPE[1]), (STEP_MM, SPACING_MM[1]))
-    assert coronal.readout(40, 1).startswith(f"x 40, y 30, slice 6  ·  low {hu[0, 0, 5, 30, 40]:.0f} HU")  # head up
+    assert coronal.readout(40, 1).startswith(f"x 40, y 30, slice 6  ·  low: {hu[0, 0, 5, 30, 40]:.0f} HU")  # head up
     assert coronal.colour(40, 1) == grey(hu[0, 0, 5, 30, 40])
     user.key("s")
     sagittal = ViewerDriver(user, (PLANES, SHAPE[0]), (STEP_MM, SPACING_MM[0]))
-    assert sagittal.readout(10, 6).startswith(f"x 40, y 10, slice 1  ·  low {hu[0, 0, 0, 10, 40]:.0f} HU")
+    assert sagittal.readout(10, 6).startswith(f"x 40, y 10, slice 1  ·  low: {hu[0, 0, 0, 10, 40]:.0f} HU")
     user.key("a")
     assert viewer.text("position-text") == "Slice 1 of 7"
 
@@ -142,7 +142,7 @@ def test_circles_cuts_and_zoom_show_the_dicoms_values(viewer, user, hu):
         user.key(key)
     viewer.drag((32, 24), (38, 24))  # at twice the size, this pans by 3 pixels
     user.move(*viewer.on_screen(33, 25))
-    assert viewer.text("readout").startswith(f"x 29, y 24  ·  low {hu[0, 0, 0, 24, 29]:.0f} HU")
+    assert viewer.text("readout").startswith(f"x 29, y 24  ·  low: {hu[0, 0, 0, 24, 29]:.0f} HU")
 
 
 def test_a_file_with_room_for_few_slices_holds_those_that_matter(user, folder, hu, tmp_path):
@@ -156,7 +156,7 @@ def test_a_file_with_room_for_few_slices_holds_those_that_matter(user, folder, h
     viewer.press("Worst")
     for _ in held.indices:
         plane, time = (int(viewer.text(part).split()[1]) - 1 for part in ("position-text", "time-text"))
-        assert f"low {hu[0, time, plane, 30, 20]:.0f} HU" in viewer.readout(20, 30)
+        assert f"low: {hu[0, time, plane, 30, 20]:.0f} HU" in viewer.readout(20, 30)
         user.key("ArrowDown")
     assert plane == min(index % PLANES for index in held.indices)
     assert user.run("() => document.querySelector('[data-part=views]').hidden")

@@ -20,10 +20,11 @@ def find_scenes(exports: Sequence[Export], warn: Callable[[str], None]) -> list[
     """Stacks are matched as `evaluate` matches them. One that matches none is a scene of its own."""
     groups: list[list[ExportStack]] = []
     for export in exports:
+        if not export.series:
+            why = "".join(f": {files.reason}" for files in (export.failed + export.skipped)[:1])
+            raise LdctkitError(f"no CT was found in {export.root}{why}; `ldctkit inspect` shows what is there")
         for files in export.failed:
             warn(f"in {export.root}: {files.reason}")
-        if not export.series:
-            raise LdctkitError(f"no CT was found in {export.root}; `ldctkit inspect` shows what is there")
         for note in dict.fromkeys(note for series in export.series for note in series.notes):
             warn(f"{export.root}: {note}")
         has_match, mismatch = export is exports[0], None

@@ -183,7 +183,7 @@ export class Controls {
       const [shiftX, shiftY] = this.viewer.scene.reformats.shifts[plane];
       where = `x ${across - shiftX}, y ${down - shiftY}, slice ${plane + 1}`;
     }
-    const values = images.map(([label, image]) => (images.length > 1 ? `${label} ` : "") + hu(image[place]));
+    const values = images.map(([label, image]) => (images.length > 1 ? `${label}: ` : "") + hu(image[place]));
     return [where, ...values, readoutAt?.(place)].filter(Boolean).join("  ·  ");
   }
 

@@ -147,6 +147,9 @@ export function listenToKeys(viewer) {
     event.preventDefault(); // Firefox presses a button on the way up
     viewer.update({ peeking: false });
   });
+  area.addEventListener("click", ({ detail, target }) => {
+    if (detail && target.closest("button") === document.activeElement) backToImage(); // or Enter would press it again
+  });
   area.addEventListener("change", ({ target }) => target.matches("select:not(:focus-visible)") && backToImage());
   addEventListener("blur", () => viewer.update({ peeking: false }));
 }
