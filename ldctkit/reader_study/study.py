@@ -19,6 +19,7 @@ from ldctkit.evaluation.labels import label_tests, printable
 from ldctkit.evaluation.outputs import write_whole
 from ldctkit.io.export import read_export
 from ldctkit.io.pairing import ExportStack, match_stacks, stacks_in
+from ldctkit.io.series import one_line
 from ldctkit.reader_study.options import StudyOptions
 from ldctkit.web.scene import middle_index, suitable_window
 
@@ -95,7 +96,7 @@ class Study:
             if {len(case.scans) for case in study.cases} != {len(study.arms)} or not study.questions:
                 raise ValueError("cases and arms do not match")
         except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise LdctkitError(f"{path} is damaged; restore it from a copy. The answers are not affected") from error
+            raise LdctkitError(f"{path} is damaged ({one_line(error)}); restore it from a copy") from error
         return study
 
 

@@ -120,7 +120,7 @@ class ViewerDriver:
 
     def press(self, name):
         find = """(name) => {
-            const buttons = [...document.querySelectorAll("button")];
+            const buttons = [...document.querySelectorAll("button")].filter((b) => b.offsetParent);
             const button = buttons.find((b) => (b.ariaLabel ?? b.textContent) === name);
             button.scrollIntoView({ block: "nearest" });
             const { x, y, width, height } = button.getBoundingClientRect();

@@ -28,6 +28,7 @@ export function draw(viewer) {
       drawCircles(pen, viewer, pane);
       for (const overlay of viewer.overlays) overlay(pen, pane);
       drawCaptions(pen, viewer, pane, part);
+      if (number) drawDivider(pen, pane);
     });
   }
 }
@@ -58,6 +59,11 @@ function drawImage(pen, viewer, { matrix }, part) {
   pen.imageSmoothingEnabled = Math.min(Math.abs(a), Math.abs(d)) < 4; // close up, pixels are shown as they are
   pen.drawImage(pictures.get(values).picture, 0, 0);
   pen.restore();
+}
+
+function drawDivider(pen, { left, top, width, height }) {
+  pen.fillStyle = "#000";
+  pen.fillRect(left, top, left ? 2 : width, left ? height : 2);
 }
 
 function drawWipe(pen, viewer, pane) {
