@@ -60,9 +60,10 @@ def test_lack_of_memory_for_one_slice_is_one_line():
 
 def test_simulating_then_denoising_needs_no_files_and_equals_the_two_steps():
     hu = np.random.default_rng(0).normal(40, 10, (3, 64, 64))
-    low = TransformedStack.of(ArrayStack(hu), Simulate.create(dose=0.25))
+    low = TransformedStack.of(ArrayStack(hu, slice_step_mm=1), Simulate.create(dose=0.25))
     chained = TransformedStack.of(low, Denoise.create(TOY, device="cpu"))
-    in_steps = ldctkit.denoise_array(ldctkit.simulate_array(hu, dose=0.25), method=TOY, device="cpu")
+    simulated = ldctkit.simulate_array(hu, slice_step_mm=1, dose=0.25)
+    in_steps = ldctkit.denoise_array(simulated, slice_step_mm=1, method=TOY, device="cpu")
     assert hu.std() < in_steps.std() < low.read().hu.std()
     np.testing.assert_array_equal(chained.read().hu, in_steps)
     np.testing.assert_array_equal(chained.read([1]).hu[0], in_steps[1])

@@ -12,7 +12,7 @@ from tests.support.exports import edit, files_in, gdcm_hu, snapshot, statuses, v
 from tests.support.noise import noisy_body
 from tests.support.tuning import QUICK, SHAPE, body_series, box, open_session, series_hu
 
-REACH = RADIUS + BLUR_REACH
+REACH = 2 * RADIUS + BLUR_REACH
 
 
 @pytest.fixture(scope="module")

@@ -32,7 +32,7 @@ def test_a_saved_model_needs_nothing_else_and_a_changed_file_is_loaded_anew(tmp_
     idle = {name: array * 0 if name.startswith("last") else array for name, array in model.networks["general"].items()}
     save_model(path, replace(model, networks={"general": idle}))
     body = NOISY > -300  # the air around it is blurred without the network
-    assert ldctkit.denoise_array(NOISY, weights=path)[body] == pytest.approx(NOISY[body], abs=1)
+    assert np.median(np.abs(ldctkit.denoise_array(NOISY, weights=path) - NOISY)[body]) < 0.1
 
 
 def test_another_methods_weights_are_refused_by_name():

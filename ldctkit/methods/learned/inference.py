@@ -22,7 +22,7 @@ from ldctkit.physics.local_noise import CELL
 from ldctkit.physics.stack_noise import MIN_NOISE_HU, StackNoise
 from ldctkit.weights.model_file import load_model
 
-_ABOVE_AIR_HU, _ABOVE_AIR_SDS = 60.0, 6.0
+_ABOVE_AIR_HU, _ABOVE_AIR_SDS = (60.0, 300.0), 6.0
 _MARGIN_PX = 8
 _BOX_STEP_PX = 32  # torch tunes its convolutions anew for each size
 _AIR_BLUR_PX = 2.0
@@ -46,7 +46,7 @@ class NetworkRunner:
         hu = reduced(one.hu, noise.downsampling).clip(DARKEST_HU, BRIGHTEST_HU)
         sigma_hu = resized(np.maximum(one.noise.sigma_hu, np.float32(MIN_NOISE_HU)), hu.shape)
         removed = (hu - gaussian(hu, _AIR_BLUR_PX)) * np.float32(1 - NOISE_LEFT)
-        is_matter = hu > np.maximum(sigma_hu * np.float32(_ABOVE_AIR_SDS), _ABOVE_AIR_HU) + AIR_HU
+        is_matter = hu > (sigma_hu * np.float32(_ABOVE_AIR_SDS)).clip(*_ABOVE_AIR_HU) + AIR_HU
         if is_matter.any():
             (rows, row_weights), (columns, column_weights) = (_span(is_matter.any(axis=axis)) for axis in (1, 0))
             direction = np.stack(
