@@ -35,7 +35,8 @@ def refuse_repeats(command: Any, arguments: Sequence[str]) -> None:
     single = [each for each in collecting.params if isinstance(each, typer.core.TyperOption) and not each.multiple]
     for option in single:
         option.multiple = True
-    values = collecting.make_parser(typer.Context(collecting)).parse_args(list(arguments))[0]
+    context = typer.Context(collecting, ignore_unknown_options=True)  # those, and -h, are for the real parser
+    values = collecting.make_parser(context).parse_args(list(arguments))[0]
     for option in single:
         if len(set(values.get(option.name, ()))) > 1:
             if option.secondary_opts:
