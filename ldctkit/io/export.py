@@ -12,7 +12,7 @@ from ldctkit.io.locations import DANGLING, Location, list_files
 from ldctkit.io.options import ReadOptions
 from ldctkit.io.series import LeftOut, Series
 from ldctkit.io.volumes.formats import suffix_of
-from ldctkit.io.volumes.grouping import Volumes
+from ldctkit.io.volumes.grouping import VolumeGrouper
 
 _FILES_A_STEP = 250
 
@@ -60,7 +60,7 @@ def read_export(
     unreadable: dict[str, str] = {}
     listed = list_files(Path(root), unreadable)
     files = listed if isinstance(listed, list) else [listed]
-    volumes = Volumes(options, {file.name: file for file in files} if isinstance(listed, list) else None)
+    volumes = VolumeGrouper(options, {file.name: file for file in files} if isinstance(listed, list) else None)
     headers = []
     for number, file in enumerate(files):
         if number % _FILES_A_STEP == 0 or suffix_of(file.name):

@@ -74,6 +74,8 @@ def rescale_for(
         spoils = after not in (Values.HU, kind) or (after is not kind and _share(hu, -150, 150) < 0.02)
         if origin != "array" and kind in _PLAUSIBLE and spoils:
             return IDENTITY
+        if origin == "file" and kind is Values.MAGNITUDE and not _has_soft_tissue_at(hu[hu > -1300], 0):
+            raise NotCtError("not CT: its values look like MR or PET, and show no soft tissue even with `rescale`")
         if after in (Values.SHIFTED, Values.NORMALISED) or (kind is Values.NORMALISED and abs(given[0]) < 5):
             raise LdctkitError(f"`rescale` does not give HU: its values then run {_span(hu)}, and air is -1000 HU")
         return given
@@ -179,7 +181,7 @@ def _without_landmarks(images: FloatArray, values: FloatArray) -> Values:
 
 
 def _share(values: np.ndarray, low: float, high: float) -> float:
-    return np.count_nonzero((values >= low) & (values <= high)) / values.size
+    return np.count_nonzero((values >= low) & (values <= high)) / max(values.size, 1)
 
 
 def _span(values: np.ndarray) -> str:

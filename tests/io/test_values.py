@@ -103,6 +103,13 @@ def test_a_rescale_spares_hu_and_masks_and_must_fit(tmp_path):
     assert export.failed[0].reason.startswith("scaled.nii: `rescale` does not give HU")
 
 
+def test_a_rescale_reads_ct_that_looks_like_mr_and_still_skips_mr_and_pet(tmp_path):
+    for name, values in {"ct": (HU + 1024) * np.int16(16), "mr": NOT_CT["MR"], "pet": NOT_CT["PET"]}.items():
+        save_nifti(tmp_path / f"{name}.nii", values)
+    export = read_export(tmp_path, rescale=(1 / 16, -1024))
+    assert ([series.folder for series in export.series], len(export.skipped)) == (["ct.nii"], 2)
+
+
 def test_dicom_is_judged_too_and_keeps_its_encoding(tmp_path):
     write_synthetic_series(tmp_path / "in", HU + 1024, spacing_mm=SPACING_MM[:2])
     assert "rescale=(1, -1024)" in denoise_with_toy(tmp_path / "in", tmp_path / "out")[0].reason

@@ -8,7 +8,7 @@ from ldctkit.core.errors import LdctkitError
 from ldctkit.core.stack import FloatArray, spread_over
 from ldctkit.io.dicom.decoding import decode, to_hu
 from ldctkit.io.dicom.header import ImageFile
-from ldctkit.io.dicom.series import DicomSeries, Reading
+from ldctkit.io.dicom.series import DicomSeries, SeriesReading
 from ldctkit.io.dicom.stacking import FrameRef, has_positions
 from ldctkit.io.options import ReadOptions, spacing_note
 from ldctkit.io.padding import find_fills
@@ -40,7 +40,7 @@ def series_of(images: list[ImageFile], copies: dict[str, list[ImageFile]], optio
         notes.append("no Study Instance UID is stated, so the output gets one of its own")
     if any(image.identity != image.sop_uid for image in images):
         notes.append("SOP Instance UIDs are missing or repeated, so the images are told apart by position and number")
-    return DicomSeries(images, Reading(copies, options.spacing_mm, fills_hu, tuple(notes)))
+    return DicomSeries(images, SeriesReading(copies, options.spacing_mm, fills_hu, tuple(notes)))
 
 
 def _sample(images: Sequence[ImageFile]) -> FloatArray | None:

@@ -55,7 +55,7 @@ class DicomStack(SourceStack):
         return Chunk(indices, hu, padding)
 
 
-class Reading(NamedTuple):
+class SeriesReading(NamedTuple):
     """What was decided about a series as a whole."""
 
     copies: dict[str, list[ImageFile]]
@@ -66,7 +66,7 @@ class Reading(NamedTuple):
 
 
 class DicomSeries(Series):
-    def __init__(self, images: Sequence[ImageFile], reading: Reading) -> None:
+    def __init__(self, images: Sequence[ImageFile], reading: SeriesReading) -> None:
         self.images, self.reading, self.notes = tuple(images), reading, reading.notes
         self.files = tuple(image.location for image in images)
         first, key = images[0], images[0].key

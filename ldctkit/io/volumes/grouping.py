@@ -22,7 +22,7 @@ _FIRST_IMAGES = 2
 
 
 @dataclass
-class Volumes:
+class VolumeGrouper:
     """Takes the volume files of an export one by one. `finish` then gives its series."""
 
     options: ReadOptions
