@@ -32,6 +32,9 @@ class AddChecker:
     def describe(self):
         return Description("checker", {"size": self.size_hu})
 
+    def load(self):
+        pass
+
     def prepare(self, stack, progress):
         return self
 
