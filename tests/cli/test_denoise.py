@@ -64,14 +64,14 @@ def test_quiet_prints_nothing_and_a_methods_options_reach_it(cli, source, tmp_pa
         ("--strength -1", "--strength must be"),
         ("--strength nan", "--strength takes"),
         ("--device gpu", "--device must be"),
-        ("--effect sharpen", "--effect must be one of"),
+        ("--method toy --effect sharpen", "--effect must be one of"),
         ("--jobs -1", "--jobs must be"),
         ("--jobs 2 --scheduler tcp://127.0.0.1:1", "exclude each other"),
         ("--frobnicate", "No such option"),
     ],
 )
 def test_a_mistake_gets_one_line_and_exit_code_2(cli, source, tmp_path, options, cause):
-    run = cli(*toy(source, tmp_path / "out", *options.split()))
+    run = cli("denoise", source, tmp_path / "out", *options.split())
     (line,) = run.stderr.splitlines()
     assert (run.returncode, line[:7]) == (2, "error: ")
     assert cause in line

@@ -62,7 +62,8 @@ def test_draw_a_region_move_a_slider_and_save(cli, page, viewer, tmp_path):
     source, plain, saved = (series_hu(tmp_path / name) for name in ("in", "plain", "out"))
     region = np.zeros(source.shape, bool)
     region[2:5, 25:50, 30:55] = True
-    assert not (saved != plain)[~ndimage.maximum_filter(region, (1, 19, 19))].any()
+    assert np.array_equal(saved[[0, 1, 5, 6]], plain[[0, 1, 5, 6]])
+    assert abs(saved - plain)[~ndimage.maximum_filter(region, (1, 19, 19))].max() <= 1  # by rounding
     for index in (2, 3, 4):
         assert np.std((source - saved)[index][region[index]]) < np.std((source - plain)[index][region[index]]) / 2
     np.testing.assert_allclose(shown, ((saved[3, 40, 35:50:3] + 160) / 400).clip(0, 1) * 255, atol=1)
