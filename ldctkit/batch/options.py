@@ -21,7 +21,7 @@ class BatchOptions(ReadOptions):
     min_slices: int = option(1, "Only series with at least this many slices.", min=1, metavar="N", topic=CHOOSING)
     again: bool = option(False, "Also denoise series that ldctkit has denoised.", topic=CHOOSING)
     overwrite: bool = option(False, "Replace ldctkit's earlier output of the same series.", topic=OUTPUT)
-    format: Format | None = option(
+    format: Format | None = option(  # noqa: RUF009
         None, "Write every series in this format, and not in its own.", metavar="FORMAT", topic=OUTPUT
     )
     compress: bool = option(False, "Compress without loss; DICOM as JPEG-LS.", topic=OUTPUT)

@@ -9,6 +9,5 @@ Source = Annotated[
 ]
 Out = Annotated[str, typer.Argument(metavar="OUT", help="A folder, which will mirror IN; for one series, a file name.")]
 Device = Annotated[str, typer.Option(metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
-Seed = Annotated[int, typer.Option(help="The same input and seed give the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print results as JSON.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress, and of a batch only its failures.")]

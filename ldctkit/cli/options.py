@@ -17,26 +17,6 @@ from ldctkit.methods.registry import available_methods
 Command = Callable[..., None]
 
 
-def with_option_group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
-    """Give a command the options that `build` declares. Its parameter `name` receives what `build` returns."""
-    group = inspect.signature(build).parameters
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def wrapper(**values: Any) -> None:
-            built = build(**{key: values.pop(key) for key in group})
-            command(**values, **{name: built})
-
-        parameters = [
-            member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-            for parameter in inspect.signature(command).parameters.values()
-            for member in (group.values() if parameter.name == name else [parameter])
-        ]
-        return _declare(wrapper, parameters)
-
-    return decorate
-
-
 def with_method_options(name: str, options_of: Callable[[MethodSpec], type]) -> Callable[[Command], Command]:
     """Give a command every method's own options. Its parameter `name` receives a dict of those that were given.
 
@@ -76,10 +56,26 @@ def with_options(
 
 
 def _with_infos(name: str, owners: Mapping[str, Mapping[str, OptionInfo]]) -> Callable[[Command], Command]:
-    def given(**values: Any) -> dict[str, Any]:
-        return {key: _typed(value, owners[key]) for key, value in values.items() if value is not None}
+    """Typer reads a command's signature, so the options take the place of the parameter `name` there."""
 
-    return with_option_group(name, _declare(given, [_parameter(option, infos) for option, infos in owners.items()]))
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**values: Any) -> None:
+            group = {option: values.pop(option) for option in owners}
+            given = {option: _typed(value, owners[option]) for option, value in group.items() if value is not None}
+            command(**values, **{name: given})
+
+        parameters = []
+        for parameter in inspect.signature(command).parameters.values():
+            if parameter.name == name:
+                parameters += [_parameter(option, infos) for option, infos in owners.items()]
+            else:
+                parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return wrapper
+
+    return decorate
 
 
 def describe_option(info: OptionInfo) -> str:
@@ -89,12 +85,6 @@ def describe_option(info: OptionInfo) -> str:
     if has_default and not info.private and "default" not in info.help:
         notes.append(f"default: {info.default}")
     return spell_all_flags(info.help) + (f" [{'; '.join(notes)}]" if notes else "")
-
-
-def _declare(function: Any, parameters: list[inspect.Parameter]) -> Any:
-    function.__signature__ = inspect.Signature(parameters)
-    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return function
 
 
 def _parameter(name: str, infos: Mapping[str, OptionInfo]) -> inspect.Parameter:
