@@ -16,10 +16,10 @@ _FINEST_MM, _COARSEST_MM = 0.5, 2.5  # between these blurs lies detail of 1 to 3
 _LARGER_MM, _LARGER_SDS = (1.4, 4.0), (4.3, 5.3)
 _POINT_RADIUS_MM = 1.0
 _ORDINARY_SDS = 4.1  # noise alone reaches this in most slices
-_DOUBTFUL_SDS, _CERTAIN_SDS = 4.8, 5.5
+_DOUBTFUL_SDS, _CERTAIN_SDS = 5.0, 5.6
 _SECOND_LOOK = 0.9  # two looks give noise two chances
 _STRUCTURE_SDS, _STRUCTURE_REACH_MM = (6.5, 9.0), 3.0
-_ALLOWED_LOSS_SDS = 1.0
+_ALLOWED_LOSS_SDS, _CROWDED_SHARES = 1.5, (0.14, 0.28)
 _REMOVED_SHARES = (0.05, 0.25)
 _KEPT_MEAN_MM = 5.0
 _MAX_DETAIL_SHARE = 0.9  # of the noise, in any one band
@@ -47,7 +47,10 @@ def with_true_specks(result: FloatArray, one: NoisySlice, pixel_mm: float) -> Fl
     excess *= resized(_where_denoised(result, one, pixel_mm), excess.shape)
     lowered = _spread(excess, radius_px) * after * np.float32(_OVERCORRECTION)
 
-    deficit = np.abs(before) - size_after - np.float32(_ALLOWED_LOSS_SDS) * noise_before
+    # A point gets all of its contrast back. Along an edge that would bring much noise, and the edge loses little.
+    crowding = gaussian(reduced((peaks > _ORDINARY_SDS).astype(np.float32), 2), _STRUCTURE_REACH_MM / (2 * pixel_mm))
+    allowed_sds = resized(ramp(crowding, *_CROWDED_SHARES) * np.float32(_ALLOWED_LOSS_SDS), before.shape)
+    deficit = np.abs(before) - size_after - allowed_sds * noise_before
     deficit = (deficit / (np.abs(before - after) + np.float32(1e-3))).clip(0, 1) * ramp(
         peaks, _DOUBTFUL_SDS, _CERTAIN_SDS
     )
