@@ -49,14 +49,11 @@ def dose_study(
     if json:
         show_json(study.as_json())
     else:
-        protocols = dict.fromkeys(str(patient.protocol) for patient in study.patients)
-        show(Text(f"Dose study of {study.scope}", "bold"), *map(plain, filter(None, protocols)))
-        show_tables(*(study.table(verdict.task) for verdict in study.verdicts))
+        show(Text(plain(f"Dose study of {study.scope}{study.protocol}"), "bold"))
+        show_tables(*(table for verdict in study.verdicts for table in study.tables(verdict.task)))
         show("", Text("Verdicts", "bold"), *(plain(verdict.sentence) for verdict in study.verdicts))
         show("", Text("Limits", "bold"), *(plain(spell_flags(limit)) for limit in study.limits))
-        for kind in ("report", "csv"):
-            if kind in options:
-                show("", plain(f"{kind}: {options[kind]}"))
+        show("", *(plain(f"{kind}: {options[kind]}") for kind in ("report", "csv") if kind in options))
     for reason in () if quiet else study.skipped:
         warn(reason, label="skipped")
     for reason in study.failed:

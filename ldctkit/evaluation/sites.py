@@ -44,10 +44,16 @@ class Slab:
 
 def find_slabs(stack: Stack, tissue: Tissue, diameter_mm: float) -> list[Slab]:
     """The slabs with the most room for spheres up to this size. There are none if they have under `MIN_SITES` sites."""
-    geometry, radius_mm = stack.geometry, field_radius_mm(diameter_mm)
-    runs = [_run_around(geometry, index, diameter_mm) for index in range(len(stack))]
-    length = max(map(len, runs))
-    runs = [run for run in runs if len(run) == length]
+    runs = [_run_around(stack.geometry, index, diameter_mm) for index in range(len(stack))]
+    for length in sorted({len(run) for run in runs}, reverse=True):
+        if slabs := _best_slabs(stack, [run for run in runs if len(run) == length], tissue, diameter_mm):
+            return slabs
+    return []
+
+
+def _best_slabs(stack: Stack, runs: list[tuple[int, ...]], tissue: Tissue, diameter_mm: float) -> list[Slab]:
+    """Among runs of one length."""
+    geometry, radius_mm, length = stack.geometry, field_radius_mm(diameter_mm), len(runs[0])
     runs = [runs[number] for number in spread_over(len(runs), min(len(runs), stack.sample_size(_SEARCHED_SLICES)))]
     middles = stack.read([run[length // 2] for run in runs])
     rooms = _even(middles, geometry.spacing_mm, tissue, radius_mm).sum(axis=(1, 2))

@@ -9,6 +9,7 @@ import pytest
 
 import ldctkit
 from ldctkit.cli.app import run
+from ldctkit.core.options import file_hash
 from ldctkit.evaluation.dose_study.options import DoseStudyOptions
 from ldctkit.evaluation.dose_study.patient import Design, study_stack
 from ldctkit.evaluation.dose_study.results import Figures, Point
@@ -20,6 +21,7 @@ from ldctkit.io.series import ScanProtocol
 from ldctkit.methods.denoising import Denoise
 from ldctkit.metrics.detectability import READINGS, Estimate
 from ldctkit.physics.lesions import PRESETS, Task
+from tests.support.command_line import CHECKOUT
 from tests.support.exports import files_in
 from tests.support.methods import TOY
 from tests.support.observers import SPACING_MM, THICKNESS_MM, Blur, expected_d_prime, water
@@ -169,6 +171,14 @@ def test_the_command_prints_json_and_writes_files_that_name_no_patient(cohort, t
     assert "Smith" not in page + table.read_text(encoding="utf-8")
     assert run(arguments) == 2
     assert "--overwrite" in capsys.readouterr().err
+
+
+def test_weights_are_tested_with_their_own_method(cohort):
+    weights = CHECKOUT / "tests/weights/stored/dncnn-gat-v1.safetensors"
+    study = ldctkit.dose_study(cohort / "p0", doses=0.5, weights=weights, lesion="liver", strength=0.5, device="cpu")
+    assert [point.method for point in study.points[:4]] == ["none", "thicker-slices", "dncnn-gat", "none"]
+    assert f"weights={file_hash(weights)}" in study.settings["dncnn-gat"]
+    assert "strength=0.5" in study.methods_paragraph
 
 
 def test_simulate_says_that_it_does_not_hold_for_an_iterative_scan(cohort, tmp_path):

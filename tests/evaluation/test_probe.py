@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -53,6 +55,15 @@ def test_a_method_that_erases_faint_lesions_here_and_there_is_worse():
     (lesion,) = probe(water((12, 192, 192)), Shrink(), Task.of(3, 80)).lesions
     assert lesion.is_worse
     assert lesion.d_prime_after < 0.8 * lesion.d_prime_before
+
+
+def test_lone_slices_are_used_where_the_adjacent_ones_have_no_tissue():
+    hu = water((5, 192, 192))
+    hu[:3] -= 1000
+    stack = ArrayStack(hu, SPACING_MM, THICKNESS_MM)
+    slices = [replace(info, position_mm=z) for info, z in zip(stack.geometry.slices, (0, 3, 6, 30, 60), strict=True)]
+    stack.geometry = replace(stack.geometry, slices=tuple(slices))
+    assert len(run_probe(stack, Blur(1), [LIVER]).lesions) == 1
 
 
 def test_a_task_without_its_tissue_is_untested_and_a_lone_slice_has_no_neighbours():

@@ -93,7 +93,7 @@ def dose_study(
     results = _run(chosen, Design(fractions, methods, tasks, seed), options.jobs, progress)
     failed += [f"{_place(export, chosen[number])}: {reason}" for number, reason in sorted(results.reasons.items())]
     if not results.patients:
-        raise LdctkitError((failed or skipped or [f"no CT was found in {export.root}"])[0])
+        raise LdctkitError(failed[0] if failed else "; ".join([f"{export.root} has no CT to study", *skipped[:1]]))
     numbers = sorted(results.patients)
     study = DoseStudy(
         tuple(results.patients[number] for number in numbers),

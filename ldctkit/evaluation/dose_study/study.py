@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -66,6 +66,12 @@ class DoseStudy(Tabular):
         return "one scan" if len(self.patients) == 1 else f"{len(self.patients)} patients"
 
     @property
+    def protocol(self) -> str:
+        """In brackets, to follow `scope`, if all scans have the same."""
+        protocols = {str(patient.protocol) for patient in self.patients}
+        return f" ({min(protocols)})" if len(protocols) == 1 and all(protocols) else ""
+
+    @property
     def limits(self) -> list[str]:
         """What must be said beside the verdicts."""
         limits = []
@@ -88,6 +94,9 @@ class DoseStudy(Tabular):
             )
         if alone := sum(not patient.has_neighbours for patient in self.patients):
             limits.append(f"{self._some(alone)} no runs of three adjacent slices, so no neighbours were read there.")
+        for task, count in Counter(task for patient in self.patients for task in patient.lesions).items():
+            if count < len(self.patients):
+                limits.append(f"The figures for {task.label} rest on only {count} of the {len(self.patients)} scans.")
         for task, count in Counter(task for patient in self.patients for task in patient.untested).items():
             limits.append(f"{self._some(count)} too little even tissue for {task.label}, which was not tested there.")
         if self.failed:
@@ -112,8 +121,8 @@ class DoseStudy(Tabular):
             "a jackknife over regions of the scan" if len(self.patients) == 1 else "Student's t over the patients"
         )
         return (
-            f"Routine-dose CT of {self.scope} was analysed with ldctkit {__version__} (seed {self.seed}). Scans at "
-            f"{', '.join(doses)} of the routine dose were simulated by adding reconstructed noise, whose spectrum was "
+            f"Routine-dose CT of {self.scope}{self.protocol} was studied with ldctkit {__version__}, seed {self.seed}. "
+            f"Scans at {', '.join(doses)} of that dose were simulated by adding reconstructed noise, with a spectrum "
             "matched to the scan's own in even soft tissue. Spheres, averaged over the thickness of each slice, were "
             f"inserted into even tissue ({tasks}). At each dose, the scan was {methods}left as it was, and averaged to "
             "slices of twice the thickness; the last two served as controls. The detectability index d′ was measured "
@@ -123,38 +132,24 @@ class DoseStudy(Tabular):
             f"the routine d′ was at least {1 - self.margin:.3g} for all four readings. A method was credited with a "
             "saving only where neither control met that test, and where it exceeded both by more than "
             f"{percent(MAX_GAIN_BY_BLUR - 1)}, which is more than a plain blur gains, for lesions whose d′ without "
-            f"denoising was at most {MAX_TELLING_D_PRIME:g}."
+            f"denoising was at most {MAX_TELLING_D_PRIME:g}. No radiologist read the images, and none was acquired at "
+            "a lower dose."
         )
 
-    def table(self, task: Task) -> Table:
-        points, rows = self.points_of(task), []
+    def tables(self, task: Task) -> list[Table]:
+        """Its detectability, and the quality of its slices unless an earlier task was read in the same."""
+        points, detectability, quality = self.points_of(task), [], []
         for point in points:
-            share, figures = point.weakest(points[0])[1], point.figures
-            rows.append(
-                [
-                    percent(point.dose),
-                    point.method,
-                    repr(point.d_prime),
-                    f"{100 * share.value:.0f} ({100 * share.ci95[0]:.0f} to {100 * share.ci95[1]:.0f})",
-                    f"{100 * point.contrast_kept:.0f}",
-                    _shown(figures.noise_hu, 1),
-                    _shown(figures.grain_per_mm, 2),
-                    _shown(figures.false_specks, 1),
-                    _shown(figures.psnr_db, 1),
-                    _shown(figures.ssim, 3),
-                ]
-            )
-        headings = (
-            "d′",
-            "Lowest % of routine d′",
-            "Kept (%)",
-            "Noise (HU)",
-            "Grain (1/mm)",
-            "False specks",
-            "PSNR",
-            "SSIM",
-        )
-        return Table(f"{task.label}; d′ is for the {MAIN_READING.label}", ("Dose", "Method"), headings, rows)
+            names, share, figures = [percent(point.dose), point.method], point.weakest(points[0])[1], point.figures
+            of_routine = f"{100 * share.value:.0f} ({100 * share.ci95[0]:.0f} to {100 * share.ci95[1]:.0f})"
+            detectability.append([*names, repr(point.d_prime), of_routine, f"{100 * point.contrast_kept:.0f}"])
+            quality.append([*names, *map(_shown, astuple(figures), (1, 2, 1, 1, 3))])
+        headings = f"d′\n{MAIN_READING.label}", "% of routine d′\nleast favourable", "Contrast\nkept (%)"
+        tables = [Table(f"Detectability of {task.label}", ("Dose", "Method"), headings, detectability)]
+        if task == next(point.task for point in self.points if point.task.tissue == task.tissue):
+            headings_too = "Noise\n(HU)", "Grain\n(1/mm)", "False specks\na slice", "PSNR\n(dB)", "SSIM"
+            tables.append(Table("Image quality of these slices", ("Dose", "Method"), headings_too, quality))
+        return tables
 
     def records(self) -> list[Row]:
         """A row for each task, dose and method, as in the CSV file."""
