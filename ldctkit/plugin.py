@@ -83,7 +83,9 @@ def check_method(method: str | MethodSpec, **options: Any) -> None:
         hu = np.empty((len(stack), *stack.geometry.shape), np.float32)
         try:
             for chunk, output in result.outputs(pixels=slices_a_chunk * hu[0].size):
-                _require(np.array_equal(chunk.hu, stack.read(chunk.indices).hu), "apply must not change the chunk")
+                fresh = stack.read(chunk.indices)
+                is_unchanged = np.array_equal(chunk.hu, fresh.hu) and np.array_equal(chunk.padding, fresh.padding)
+                _require(is_unchanged, "apply must not change the chunk")
                 hu[list(chunk.indices)] = output.hu
         except LdctkitError as error:
             raise AssertionError(f"on {len(stack)} slices: {error}") from error

@@ -40,7 +40,7 @@ def test_an_array_gets_what_its_files_get(tmp_path):
     denoise_with_toy(tmp_path / "in", tmp_path / "out")
     from_files = np.concatenate([gdcm_hu(path) for path in files_in(tmp_path / "out")])
     assert not np.array_equal(from_files, noisy_hu())
-    np.testing.assert_array_equal(np.rint(on_array(noisy_hu())), from_files)
+    np.testing.assert_array_equal(np.rint(on_array(noisy_hu(), slice_step_mm=1.0)), from_files)
 
 
 @pytest.mark.parametrize("shape", [(24, 32), (4, 24, 32), (2, 2, 24, 32)])
@@ -48,7 +48,7 @@ def test_an_array_gets_what_its_files_get(tmp_path):
 def test_any_shape_type_and_layout_gives_a_new_float32_array(shape, dtype):
     hu = np.asfortranarray(np.resize(noisy_hu(4), shape).astype(dtype))
     hu.flags.writeable = False
-    result = on_array(hu, effect="none")
+    result = on_array(hu, effect="none", neighbours=False)
     np.testing.assert_array_equal(result, hu.astype(np.float32), strict=True)
     assert not np.shares_memory(result, hu)
 

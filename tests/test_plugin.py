@@ -38,7 +38,7 @@ class Faulty:
     def apply(self, chunk):
         smooth = chunk.hu + np.clip(np.roll(chunk.hu, 1, axis=2) - chunk.hu, -20, 20) / 2
         if self.fault == "in place":
-            chunk.slices[0].source_hu[:] = smooth[0]
+            chunk.padding[:] = False
         faults = {
             "chunking": (smooth + np.roll(smooth, 1, axis=0)) / 2,
             "random": smooth + np.random.default_rng().normal(0, 5, smooth.shape),

@@ -83,7 +83,8 @@ def _doubt(point: Point, by_place: Mapping[Place, Point], shares: Mapping[Place,
         return "a plain blur can gain as much over the controls"
     if by_place[NONE, point.dose].d_prime.value > MAX_TELLING_D_PRIME:
         contrast_hu = point.task.contrast_hu * _FAINT_D_PRIME / by_place[NONE, 1.0].d_prime.value
-        return f"these lesions are too obvious for a gain to count; test fainter ones, of about {contrast_hu:+.0f} HU"
+        advice = f"test fainter ones, of about {contrast_hu:+.0f} HU"
+        return f"these lesions are so obvious that mere smoothing around them inflates d′; {advice}"
     return None
 
 
