@@ -49,6 +49,7 @@ def denoise(
     strength: float = 1.0,
     target_noise_hu: float | None = None,
     neighbours: bool = True,
+    as_published: bool = False,
     weights: PathLike | None = None,
     device: str = "auto",
     seed: int = 0,
@@ -78,6 +79,7 @@ def denoise(
         strength: Scales the noise that is removed, from 0 to 1.5.
         target_noise_hu: Bring each slice's noise to this level, and keep its grain. It excludes `strength`.
         neighbours: Use adjacent slices, and the other time points of a position.
+        as_published: Run the method as its paper describes it, with no neighbours or safeguards.
         weights: A model made by `train`.
         device: auto, cpu, cuda, cuda:N or mps.
         seed: The same input and seed give the same result.
@@ -106,6 +108,7 @@ def denoise(
         strength=strength,
         target_noise_hu=target_noise_hu,
         neighbours=neighbours,
+        as_published=as_published,
         weights=weights,
         device=device,
         seed=seed,
@@ -144,6 +147,7 @@ def denoise_array(
     strength: float = 1.0,
     target_noise_hu: float | None = None,
     neighbours: bool = True,
+    as_published: bool = False,
     weights: PathLike | None = None,
     device: str = "auto",
     seed: int = 0,
@@ -156,7 +160,8 @@ def denoise_array(
         spacing_mm: The distance between rows, then between columns. A third value is `slice_step_mm`.
         slice_step_mm: The distance between slices, and their thickness. Without it, each slice stands alone.
         rescale: The slope and intercept that give HU, if the values are not HU. The result is in the same encoding.
-        method, strength, target_noise_hu, neighbours, weights, device, seed, **method_options: As for `denoise`.
+        method, strength, target_noise_hu, neighbours, as_published, weights, device, seed: As for `denoise`.
+        **method_options: As for `denoise`.
 
     Returns:
         A new float32 array of the same shape. Padding, NaN and infinity come back unchanged.
@@ -166,6 +171,7 @@ def denoise_array(
         strength=strength,
         target_noise_hu=target_noise_hu,
         neighbours=neighbours,
+        as_published=as_published,
         weights=weights,
         device=device,
         seed=seed,
@@ -319,6 +325,10 @@ def train(
     validation_low: PathLike | None = None,
     weights: PathLike | None = None,
     from_scratch: bool = False,
+    as_published: bool = False,
+    learning_rate: float | None = None,
+    batch: int | None = None,
+    crop: int | None = None,
     minutes: float | None = None,
     steps: int | None = None,
     resume: bool = False,
@@ -341,6 +351,10 @@ def train(
         validation_low: Real low-dose partners of `validation`.
         weights: Fine-tune these, and not the shipped weights.
         from_scratch: Start from random weights.
+        as_published: Train with the paper's inputs, sizes, loss and optimiser, from random weights or from `weights`.
+        learning_rate: In place of ours, or of the paper's.
+        batch: The crops in each step; 16 by default.
+        crop: The side of a crop in pixels, in place of the method's own.
         minutes: The time in all; 30 by default.
         steps: The steps in all. Unlike a time, this repeats exactly.
         resume: Continue a run that was interrupted or killed.
@@ -363,6 +377,10 @@ def train(
         validation_low=_path(validation_low),
         weights=_path(weights),
         from_scratch=from_scratch,
+        as_published=as_published,
+        learning_rate=learning_rate,
+        batch=batch,
+        crop=crop,
         minutes=minutes,
         steps=steps,
         resume=resume,

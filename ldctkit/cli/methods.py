@@ -22,14 +22,17 @@ def methods(json: Json = False) -> None:
     if json:
         show_json({"methods": found, "devices": available_devices()})
         return
+    baselines = [method for method in found if method.get("baseline")]
     for method in found:
+        if baselines and method is baselines[0]:
+            show(Text("Baselines, which are classical filters to compare the methods with:\n"))
         title = method["name"] + (" (default)" if method["name"] == DEFAULT_METHOD else "")
         show(Text.assemble((plain(title), "bold"), plain(f": {method['summary']}")))
         table = Table.grid(padding=(0, 2))
         for rows, prefix in (("options", ""), ("training_options", "train "), ("weights", "")):
             for name, text in method.get(rows, {}).items():
                 table.add_row(Text(plain(prefix + name), style="cyan"), Text(plain(text)))
-        show(Padding(table, (0, 0, 1, 2), expand=False))
+        show(Padding(table, (0, 0, 1, 2), expand=False) if table.rows else "")
     show(Text.assemble(("devices", "bold"), f": {', '.join(available_devices())}"))
 
 
@@ -39,6 +42,7 @@ def _describe(method: MethodSpec | UnavailableMethod) -> dict[str, Any]:
     return {
         "name": method.name,
         "available": True,
+        "baseline": method.is_baseline,
         "summary": method.summary,
         "options": {flag_of(info.name): describe_option(info) for info in describe_options(method.options)},
         "training_options": {

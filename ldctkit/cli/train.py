@@ -64,7 +64,7 @@ class _View:
 
     def watch(self, status: "Status") -> None:
         scores = status.validation
-        note = f"loss {status.loss:.4f}, validation {scores.psnr_db:.2f} dB, lesions {scores.lesions_kept:.2f}"
+        note = f"loss {status.loss:.4g}, validation {scores.psnr_db:.2f} dB, lesions {scores.lesions_kept:.2f}"
         self._display("training", int(status.done * 1000), 1000, f"{status.network}: {note}")
         if self._to_log and scores is not self._last:
             self._last = scores

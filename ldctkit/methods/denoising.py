@@ -17,6 +17,7 @@ from ldctkit.core.progress import Progress
 from ldctkit.core.stack import Stack
 from ldctkit.core.transform import Description, Preparable, Settings
 from ldctkit.methods.devices import make_exact, resolve_device
+from ldctkit.methods.learned.options import is_published
 from ldctkit.methods.options import DenoiseOptions
 from ldctkit.methods.protocol import MethodSpec, Runtime
 from ldctkit.methods.registry import DEFAULT_METHOD, find_method
@@ -46,6 +47,8 @@ class Denoise:
             raise UsageError(f"{spec.name} uses no weights; drop `weights`, or name their method with `method`")
         if maps and not spec.has_maps:
             raise UsageError(f"`maps` saves the widths of f2n's filter, and {spec.name} has none")
+        if options.as_published and spec.published_training:
+            _check_published_weights(spec, options.weights)
         return cls(spec, build_options(spec.options, given, owner=spec.name), options, maps)
 
     @classmethod
@@ -81,17 +84,32 @@ class Denoise:
                 load_model(self.weights, self.spec.name)  # reads and checks the file, and builds no network
             settings["weights"] = file_hash(self.weights)
         settings |= {"seed": self.options.seed, "device": resolve_device(self.device).partition(":")[0]}
-        is_edited = self.spec.is_edited is not None and self.spec.is_edited(self.method_options)
-        return Description(f"denoised {self.spec.name}{', edited' if is_edited else ''}", settings)
+        label = f"denoised {self.spec.name}"
+        if self.options.as_published:
+            label += ", as published"
+        if self.spec.is_edited and self.spec.is_edited(self.method_options):
+            label += ", edited"
+        return Description(label, settings)
 
     def load(self) -> Preparable:
-        runtime = Runtime(resolve_device(self.device), self.options.seed, self.weights, self.maps)
+        runtime = Runtime(
+            resolve_device(self.device), self.options.seed, self.weights, self.maps, self.options.as_published
+        )
         return _load(self.spec.factory, self.method_options, runtime, str(self.describe()))
 
     def prepare(self, stack: Stack, progress: Progress) -> "Pipeline":
         from ldctkit.methods.pipeline import Pipeline
 
         return Pipeline(self.load(), self.options, stack, progress)
+
+
+def _check_published_weights(spec: MethodSpec, weights: Path | None) -> None:
+    if weights is None or not is_published(load_model(weights, spec.name).architecture):
+        cause = "these `weights` were not trained so" if weights else "no such weights are shipped"
+        raise UsageError(
+            f"`as_published` needs {spec.name} as its paper trains it, and {cause}; run `ldctkit train` with "
+            "`as_published`, and give its file as `weights`"
+        )
 
 
 @lru_cache(maxsize=2)

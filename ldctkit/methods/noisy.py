@@ -11,10 +11,13 @@ from ldctkit.physics.stack_noise import SAMPLED_SLICES, StackNoise
 class NoisyStack(Stack):
     """The source's own slices, and what their noise has in common."""
 
-    def __init__(self, source: Stack) -> None:
+    def __init__(self, source: Stack, may_coarsen: bool = True) -> None:
         self._source, self.geometry = source, source.geometry
         self._sample = source.sample(SAMPLED_SLICES)
-        self.noise = StackNoise.measure(source, self._sample)
+        if may_coarsen:
+            self.noise = StackNoise.measure(source, self._sample)
+        else:
+            self.noise = StackNoise.of_slices(self._sample.hu, self._sample.padding, self.geometry.pixel_mm)
 
     def _read(self, indices: tuple[int, ...]) -> Chunk:
         return self._sample if indices == self._sample.indices else self._source.read(indices)

@@ -28,10 +28,10 @@ class Pipeline:
         self, method: Preparable[NoisyStack], options: DenoiseOptions, source: Stack, progress: Progress
     ) -> None:
         progress("estimating noise", 0, 1)
-        stack, geometry = NoisyStack(source), source.geometry
+        stack, geometry = NoisyStack(source, may_coarsen=not options.as_published), source.geometry
         self.method, self.neighbours = (
             method.prepare(stack, progress),
-            Neighbours(geometry, stack.noise, options.neighbours),
+            Neighbours(geometry, stack.noise, options.neighbours and not options.as_published),
         )
         self._options, self._noise, self._spacing_mm = options, stack.noise, geometry.spacing_mm
         self._pixel_mm = geometry.pixel_mm
@@ -56,6 +56,9 @@ class Pipeline:
 
     def finished(self, one: NoisySlice, denoised: FloatArray, steering: Steering | None = None) -> FloatArray:
         """What a user gets of a method's result."""
+        if self._options.as_published:
+            removed = np.where(one.padding, np.float32(0), one.hu - denoised)
+            return one.hu - np.float32(self._options.strength) * removed
         if steering is None:
             return self._safe(one, denoised, None)
         result = self._safe(one, denoised, steering.neighbour_share)

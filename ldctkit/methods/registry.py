@@ -18,7 +18,7 @@ class UnavailableMethod:
 
 @cache
 def installed_methods() -> dict[str, MethodSpec | UnavailableMethod]:
-    """Every plugin by name, the default first. A broken one stays listed, with what is wrong."""
+    """Every plugin by name, the default first and the baselines last. A broken one stays listed, with what is wrong."""
     found: dict[str, MethodSpec | UnavailableMethod] = {}
     for entry in sorted(entry_points(group="ldctkit.methods"), key=lambda e: (e.name != DEFAULT_METHOD, e.name)):
         try:
@@ -28,7 +28,8 @@ def installed_methods() -> dict[str, MethodSpec | UnavailableMethod]:
             found[entry.name] = spec
         except Exception as error:  # one plugin's fault must not take the others down
             found[entry.name] = UnavailableMethod(entry.name, f"{type(error).__name__}: {error}")
-    return found
+    baselines = {name: spec for name, spec in found.items() if isinstance(spec, MethodSpec) and spec.is_baseline}
+    return {name: method for name, method in found.items() if name not in baselines} | baselines
 
 
 def available_methods() -> list[MethodSpec]:

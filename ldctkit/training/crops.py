@@ -53,18 +53,22 @@ class CropSampler:
             self._pool[place : place + 1] = [make_pair(item, self._lesson, self._random)]
             self._made += 1
         pairs = [self._pool[place] for place in self._random.integers(len(self._pool), size=size)]
-        return crop_batch(pairs, self._lesson, self._device, self._random)
+        return crop_batch(pairs, self._lesson, self._device, self._random, with_lesions=not self._lesson.as_published)
 
 
-def crop_batch(pairs: Sequence[Pair], lesson: Lesson, device: str, random: np.random.Generator) -> Batch:
+def crop_batch(
+    pairs: Sequence[Pair], lesson: Lesson, device: str, random: np.random.Generator, with_lesions: bool = True
+) -> Batch:
     """One crop of each pair."""
     crops, levels = [], []
     for pair in pairs:
         noisy, target, sigma_hu, *direction, below, above = _crop(pair, lesson.side, random)
         lesions, weights = random_lesions(target, float(sigma_hu.mean()), random, lesson.focus)
+        if not with_lesions:
+            lesions, weights = np.zeros_like(lesions), np.zeros_like(weights)
         # A lesion may end within its slice, or go on into the next.
         adjacent = [lesions * (random.uniform(-0.5, 1.5, 1).clip(0, 1) if there else 1) for there in pair.has_adjacent]
-        error = np.float32(log_uniform((0.93, 1.07), random))
+        error = np.float32(1 if lesson.as_published else log_uniform((0.93, 1.07), random))
         images = [noisy + lesions, target + lesions, lesions, weights, sigma_hu * error]
         crops.append([*images, *direction, below + adjacent[0], above + adjacent[1], *adjacent])
         levels.append([pair.levels[0] * float(error), *pair.levels[1:]])

@@ -1,21 +1,25 @@
 """Find the slices to train on, and hold some out."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress
 from ldctkit.core.stack import Stack
+from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.export import Export, read_export
 from ldctkit.io.pairing import ExportStack, aligned, match_stacks, stacks_in
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.safeguards import blur
 from ldctkit.physics.noise_estimation import estimate_noise
+from ldctkit.simulation.simulate import Simulate
 from ldctkit.training.request import TrainingRequest
 
 MIN_SLICES = 4
@@ -29,6 +33,8 @@ class Dataset:
     description: str
     split: str
     """How slices were held out, in words."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading the scans."""
 
     def digest(self) -> str:
         """Tells whether a resumed run has the same data."""
@@ -55,8 +61,17 @@ class _Scan:
         return [TrainingSlice(self.member.stack, index, held_out(index), self.low_dose) for index in range(self.size)]
 
 
-def load_dataset(request: TrainingRequest, progress: Progress) -> Dataset:
-    read = partial(read_export, progress=progress, **request.reading)
+def load_dataset(
+    request: TrainingRequest, progress: Progress, simulations: Sequence[Mapping[str, Any]] = ()
+) -> Dataset:
+    """With `simulations`, which are options of `simulate`, slices without a real low dose get one of those in turn."""
+    notes: list[str] = []
+
+    def read(root: Path) -> list[ExportStack]:
+        found = _usable(root, read_export(root, progress, **request.reading))
+        notes.extend(note for member in found for note in member.series.notes)
+        return found
+
     scans = _scans(request.full_dose, request.low, read)
     count = sum(scan.size for scan in scans)
     if count < MIN_SLICES:
@@ -72,25 +87,36 @@ def load_dataset(request: TrainingRequest, progress: Progress) -> Dataset:
     held_out = sum(item.held_out for item in slices)
     pairs = "real low-dose pairs" if request.low else "simulated low dose"
     description = f"{len(slices) - held_out} slices with {pairs}"
-    return Dataset(tuple(slices), description, f"{held_out} slices held out: {split}")
+    if simulations:
+        slices = _with_simulated_partners(slices, [Simulate.create(**one, seed=request.seed) for one in simulations])
+    return Dataset(tuple(slices), description, f"{held_out} slices held out: {split}", tuple(dict.fromkeys(notes)))
+
+
+def _with_simulated_partners(slices: Sequence[TrainingSlice], simulations: Sequence[Simulate]) -> list[TrainingSlice]:
+    """Each slice's noise is fixed, as in a stored data set, and is computed when the slice is read."""
+    partner = cache(TransformedStack.of)
+    return [
+        item if item.low_dose else replace(item, low_dose=partner(item.stack, simulation))
+        for item, simulation in zip(slices, cycle(simulations))
+    ]
 
 
 def _identity(item: TrainingSlice) -> str:
     return item.stack.geometry.slices[item.index].identity
 
 
-def _scans(full_dose: Path, low: Path | None, read: Callable[[Path], Export]) -> list[_Scan]:
-    found = _usable(full_dose, read)
+def _scans(full_dose: Path, low: Path | None, read: Callable[[Path], list[ExportStack]]) -> list[_Scan]:
+    found = read(full_dose)
     if low is None:
         return [_Scan(member, None) for member in found]
-    scans = [_Scan(full, aligned(partner, full)) for full, partner in match_stacks(found, _usable(low, read)).items()]
+    scans = [_Scan(full, aligned(partner, full)) for full, partner in match_stacks(found, read(low)).items()]
     for scan in scans:
         _check_pair(scan)
     return scans
 
 
-def _usable(root: Path, read: Callable[[Path], Export]) -> list[ExportStack]:
-    found = [member for member in stacks_in(read(root)) if member.series.made_by != "denoise"]
+def _usable(root: Path, export: Export) -> list[ExportStack]:
+    found = [member for member in stacks_in(export) if member.series.made_by != "denoise"]
     found = [member for member in found if member.stack.geometry.is_axial]
     if not (found := [member for member in found if min(member.stack.geometry.shape) >= MIN_SIDE]):
         raise LdctkitError(

@@ -1,5 +1,9 @@
-"""One step of gradient descent: Muon for the inner convolutions and AdamW for the rest, in mixed precision."""
+"""One step of gradient descent: Muon for the inner convolutions and AdamW for the rest, in mixed precision.
 
+As published, it is the paper's optimiser alone, in float32.
+"""
+
+import math
 from collections.abc import Callable
 
 import torch
@@ -7,6 +11,7 @@ from torch import Tensor, nn
 
 from ldctkit.core.errors import LdctkitError
 from ldctkit.methods.devices import cpu_has_bfloat16
+from ldctkit.methods.protocol import PublishedTraining
 from ldctkit.weights.container import Arrays
 
 _WEIGHT_DECAY = 0.02
@@ -15,16 +20,17 @@ _MAX_SKIPPED_STEPS = 30
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, device: str) -> None:
+    def __init__(self, network: nn.Module, device: str, published: PublishedTraining | None = None) -> None:
         self._network, self._kind = network, torch.device(device).type
         self._skipped_steps = 0
-        self._dtype = _training_dtype(self._kind)
+        self._dtype = None if published else _training_dtype(self._kind)
+        self._max_gradient_norm = math.inf if published else _MAX_GRADIENT_NORM
         self._scaler = torch.amp.GradScaler(enabled=self._dtype == torch.float16)
-        kernels = [parameter for parameter in network.parameters() if parameter.ndim == 4][1:-1]
+        kernels = [] if published else [parameter for parameter in network.parameters() if parameter.ndim == 4][1:-1]
         # Muon takes matrices. These share their memory with the kernels.
         self._matrices = {kernel: _as_matrix(kernel.detach()) for kernel in kernels}
         others = [parameter for parameter in network.parameters() if parameter not in self._matrices]
-        self._optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0)]
+        self._optimisers: list[torch.optim.Optimizer] = [_plain_optimiser(others, published)]
         if kernels:
             muon = torch.optim.Muon(
                 list(self._matrices.values()), weight_decay=_WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
@@ -44,7 +50,7 @@ class Optimiser:
             matrix.grad = _as_matrix(kernel.grad)
         for optimiser in self._optimisers:
             self._scaler.unscale_(optimiser)
-        if nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM).isfinite():
+        if nn.utils.clip_grad_norm_(self._network.parameters(), self._max_gradient_norm).isfinite():
             for optimiser in self._optimisers:
                 optimiser.param_groups[0]["lr"] = learning_rate
                 optimiser.step()
@@ -53,7 +59,7 @@ class Optimiser:
             self._skipped_steps += 1
             if self._skipped_steps > _MAX_SKIPPED_STEPS:
                 raise LdctkitError(
-                    "training cannot go on, as its gradients are not finite; try other sizes or `device`"
+                    "training cannot go on, as its gradients are not finite; try a lower `learning_rate`, or `device`"
                 )
         self._scaler.update()
         return loss.item()
@@ -73,6 +79,14 @@ class Optimiser:
             states[int(number)]["state"].setdefault(int(place), {})[name] = torch.tensor(array)
         for optimiser, state in zip(self._optimisers, states, strict=True):
             optimiser.load_state_dict(state)
+
+
+def _plain_optimiser(parameters: list[nn.Parameter], published: PublishedTraining | None) -> torch.optim.Optimizer:
+    if published is None:
+        return torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=0)
+    if published.optimiser == "sgd":
+        return torch.optim.SGD(parameters, momentum=published.momentum)
+    return torch.optim.Adam(parameters)
 
 
 def _as_matrix(kernel: Tensor) -> Tensor:

@@ -37,6 +37,8 @@ class Lesson:
     """Of a crop."""
     focus: Focus
     reads_adjacent: bool
+    as_published: bool = False
+    """Then a pair is a slice and its low dose as they are, and no lesions are put into the crops that are learned."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,11 @@ class Pair:
 def make_pair(item: TrainingSlice, lesson: Lesson, random: np.random.Generator) -> Pair:
     """At least `lesson.side` pixels each way."""
     geometry = item.stack.geometry
-    wanted = random.random() < _WITH_NEIGHBOURS_SHARE[lesson.reads_adjacent]
+    wanted = not lesson.as_published and random.random() < _WITH_NEIGHBOURS_SHARE[lesson.reads_adjacent]
     sides = [geometry.next_along_z(item.index, direction) if wanted else None for direction in (-1, 1)]
     indices = [item.index, *(other for other in sides if other is not None)]
     chunk = item.stack.read(indices)
-    downsampling = downsampling_of(chunk, geometry.spacing_mm)
+    downsampling = 1 if lesson.as_published else downsampling_of(chunk, geometry.spacing_mm)
     chunk = coarsened(chunk, downsampling)
     target, padding = chunk.hu.clip(DARKEST_HU, BRIGHTEST_HU), np.asarray(chunk.padding.any(axis=0))
     grid = PixelGrid(padding.shape, (geometry.spacing_mm[0] * downsampling, geometry.spacing_mm[1] * downsampling))

@@ -22,7 +22,7 @@ def save_loss_plot(path: Path, stages: Mapping[str, Stage]) -> None:
         psnr.plot(steps, [scores.psnr_db - scores.input_psnr_db for _, _, scores in history], ".-", color=colour)
         lesions.plot(steps, [scores.lesions_kept for _, _, scores in history], ".-", color=colour)
         start += stage.steps
-    titles = ("Loss, in units of the noise variance", "Validation PSNR gain (dB, -160..240 HU)", "Lesion contrast kept")
+    titles = ("Loss", "Validation PSNR gain (dB, -160..240 HU)", "Lesion contrast kept")
     for axes, title in zip((losses, psnr, lesions), titles, strict=True):
         axes.set(title=title, xlabel="step")
         axes.grid(alpha=0.3)

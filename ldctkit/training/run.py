@@ -3,12 +3,12 @@
 import pkgutil
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from ldctkit.core.errors import UsageError
 from ldctkit.core.options import build_options
 from ldctkit.core.progress import Progress, silent
 from ldctkit.methods.devices import resolve_device
+from ldctkit.methods.learned.options import is_published
 from ldctkit.methods.protocol import MethodSpec
 from ldctkit.methods.registry import available_methods, find_method
 from ldctkit.training.checkpoint import Checkpoint
@@ -30,39 +30,49 @@ def train(
     if spec.training is None:
         learned = ", ".join(other.name for other in available_methods() if other.training)
         raise UsageError(f"{spec.name} needs no training: `denoise` fits it to each series. These learn: {learned}")
+    if request.as_published and spec.published_training is None:
+        raise UsageError(f"{spec.name} does not say how its paper trains it; drop `as_published`")
     options: object = build_options(spec.training_options, request.method_options, owner=f"training {spec.name}")
     _check_outputs(request)
     initial = _initial_model(request, spec)
 
     import torch
 
-    from ldctkit.methods.learned.network import NORMALISATION
+    from ldctkit.methods.learned.network import normalisation_of
     from ldctkit.methods.learned.storage import arrays_of
     from ldctkit.training.dataset import load_dataset
+    from ldctkit.training.loop import Schedule
     from ldctkit.training.plot import save_loss_plot
     from ldctkit.training.session import Session
 
     device = resolve_device(request.device)
-    dataset = load_dataset(request, progress)
+    published = spec.published_training if request.as_published else None
+    schedule = Schedule(published, request.learning_rate, request.batch, request.crop)
+    dataset = load_dataset(request, progress, published.simulations if published else ())
+    for note in dataset.notes:
+        announce(f"note: {note}")
     announce(f"training on {dataset.description}; {dataset.split}")
     run = {
         "method": spec.name,
-        "options": repr(options),
+        "options": repr(options if schedule == Schedule() else (options, schedule)),
         "data": dataset.digest(),
         "seed": str(request.seed),
         "initial weights": digest({}, flatten(initial.networks)) if initial else "",
     }
     checkpoint = _checkpoint(request, run, announce)
     started -= sum(stage.seconds for stage in checkpoint.stages.values())
-    session = Session(dataset.slices, initial, device, request.seed, progress, checkpoint, watch, started)
+    session = Session(dataset.slices, initial, device, request.seed, progress, checkpoint, watch, started, schedule)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(request.seed)
         trained = pkgutil.resolve_name(spec.training)(options, session)
     credits = dict.fromkeys(filter(None, (request.credit, initial.card.credit if initial else "")))
     scores = {name: stage.best for name, stage in checkpoint.stages.items()}
-    card = Card(dataset.description, dataset.split, _summary(checkpoint, initial, device), " ".join(credits), scores)
+    training = "; ".join([*_settings(request), _summary(checkpoint, initial, device)])
+    card = Card(dataset.description, dataset.split, training, " ".join(credits), scores)
     networks = {name: arrays_of(network) for name, network in trained.networks.items()}
-    model = Model(spec.name, trained.architecture, NORMALISATION, networks, card, trained.extras)
+    model = Model(
+        spec.name, trained.architecture, normalisation_of(trained.architecture), networks, card, trained.extras
+    )
     save_model(request.out, model)
     save_loss_plot(request.plot, checkpoint.stages)
     request.checkpoint.unlink(missing_ok=True)
@@ -89,8 +99,13 @@ def _check_outputs(request: TrainingRequest) -> None:
 
 
 def _initial_model(request: TrainingRequest, spec: MethodSpec) -> Model | None:
-    path: Path | None = None if request.from_scratch else request.weights or spec.weights
-    return load_model(path, spec.name) if path else None
+    path = request.weights or (None if request.from_scratch or request.as_published else spec.weights)
+    model = load_model(path, spec.name) if path else None
+    if model and is_published(model.architecture) and not request.as_published:
+        raise UsageError("these `weights` were trained as published; add `as_published` to go on from them")
+    if model and request.as_published and not is_published(model.architecture):
+        raise UsageError("these `weights` were not trained as published; drop them, or `as_published`")
+    return model
 
 
 def _checkpoint(request: TrainingRequest, run: dict[str, str], announce: Callable[[str], None]) -> Checkpoint:
@@ -104,6 +119,13 @@ def _checkpoint(request: TrainingRequest, run: dict[str, str], announce: Callabl
     if request.minutes or request.steps:
         checkpoint.minutes, checkpoint.steps = request.minutes, request.steps
     return checkpoint
+
+
+def _settings(request: TrainingRequest) -> list[str]:
+    """What the card says of a run that was not trained in our usual way."""
+    numbers = {"learning rate": request.learning_rate, "batch": request.batch, "crop": request.crop}
+    words = ["as published"] if request.as_published else []
+    return words + [f"{name} set to {value:g}" for name, value in numbers.items() if value]
 
 
 def _summary(checkpoint: Checkpoint, initial: Model | None, device: str) -> str:

@@ -15,7 +15,7 @@ from ldctkit.methods.learned.storage import load_arrays
 from ldctkit.methods.objective import ANY_ANATOMY, Focus
 from ldctkit.training.checkpoint import Checkpoint, Stage
 from ldctkit.training.crops import CropSampler
-from ldctkit.training.loop import Budget, Loop
+from ldctkit.training.loop import Budget, Loop, Schedule
 from ldctkit.training.pairs import Lesson
 from ldctkit.training.scoring import validation_batches
 from ldctkit.weights.model_file import Model, Validation
@@ -44,7 +44,12 @@ class Session:
     watch: Callable[[Status], None]
     started: float
     """On `time.monotonic`'s clock, and earlier by the time that a resumed run had used."""
+    schedule: Schedule
     _shares_done: float = 0.0
+
+    @property
+    def as_published(self) -> bool:
+        return self.schedule.published is not None
 
     def fit(
         self,
@@ -60,8 +65,9 @@ class Session:
         if not stage.ending:
             training, held_out = self._sides(name, among)
             steps = min((budget := self._budget(stage, share)).steps, budget.seconds * _STEPS_A_SECOND)
-            lesson = Lesson(network.crop, focus, network.reads_adjacent)
-            loop = Loop(network, stage, self.device, validation_batches(held_out, lesson, self.device, steps))
+            lesson = Lesson(self.schedule.crop_for(network), focus, network.reads_adjacent, self.as_published)
+            validation = validation_batches(held_out, lesson, self.device, steps)
+            loop = Loop(network, stage, self.device, validation, self.schedule)
             random = np.random.default_rng([self.seed, len(self.checkpoint.stages), stage.steps])
 
             def report(used: float, loss: float) -> None:

@@ -24,7 +24,20 @@ def read_maps(folder, stages=2):
     return np.array([[sitk.GetArrayFromImage(sitk.ReadImage(folder / name)) for name in row] for row in names])
 
 
-def bilateral_in_hu_and_mm(hu, sigma_r, sigma_x, sigma_y):
+def gaussian_that_blurs_by(blur_mm, pixel_mm):
+    """Within the window, by bisection."""
+    squares = (np.arange(-RADIUS, RADIUS + 1) * pixel_mm).astype(np.float32) ** 2
+    low, high = np.zeros_like(blur_mm), np.full_like(blur_mm, 20)
+    for _ in range(19):
+        middle = (low + high) / 2
+        weights = np.exp(-squares / (2 * middle[..., None] ** 2))
+        is_over = weights @ squares > weights.sum(axis=-1) * blur_mm**2
+        low, high = np.where(is_over, low, middle), np.where(is_over, middle, high)
+    return middle
+
+
+def bilateral_in_hu_and_mm(hu, sigma_r, blur_x, blur_y):
+    sigma_y, sigma_x = map(gaussian_that_blurs_by, (blur_y, blur_x), SPACING_MM)
     padded = np.pad(hu, [(0, 0), (RADIUS, RADIUS), (RADIUS, RADIUS)], "reflect")
     total = weights = 0
     for down, across in np.ndindex(2 * RADIUS + 1, 2 * RADIUS + 1):

@@ -20,13 +20,15 @@ class Cluster:
     """Places in the list of descriptions."""
 
 
-def k_means_clusters(descriptions: Sequence[Description], count: int, seed: int) -> list[Cluster]:
-    """As in the paper: PCA to two dimensions, then k-means. Largest first, each named for its likeliest structure."""
+def k_means_clusters(
+    descriptions: Sequence[Description], count: int, seed: int, with_other: bool = False
+) -> list[Cluster]:
+    """PCA to two dimensions, then k-means (section 3.3). Largest first, each named for its likeliest structure."""
     from sklearn.cluster import KMeans
     from sklearn.decomposition import PCA
 
     # "Other" is no one anatomy: an expert for limbs would be given necks and phantoms too.
-    places = np.array([place for place, one in enumerate(descriptions) if likeliest(one)[0] != OTHER])
+    places = np.array([place for place, one in enumerate(descriptions) if with_other or likeliest(one)[0] != OTHER])
     probabilities = np.array([list(descriptions[place].values()) for place in places])
     count = min(count, len(np.unique(probabilities, axis=0)))
     if count < _COMPONENTS:

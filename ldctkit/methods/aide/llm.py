@@ -14,14 +14,14 @@ from ldctkit.methods.aide.structures import Description, rounded
 _INSTRUCTIONS = (
     "You choose the denoising model for a run of CT slices. The slices, and the anatomy that each expert was trained "
     "on, are given as probabilities of anatomical structures. Choose the expert whose anatomy is closest to that of "
-    f'the slices. Choose "{GENERAL}" if none fits, as for a head, limbs or a phantom. '
-    'Answer with JSON only: {"expert": "<name>"}.'
+    'the slices. Answer with JSON only: {"expert": "<name>"}.'
 )
+_IF_NONE_FITS = f' Choose "{GENERAL}" if none fits, as for limbs or a phantom.'
 _WAY_OUT = "drop `agent='llm'` to select by best fit"
 
 
 class LanguageModelAgent:
-    def __init__(self, options: AideOptions, experts: Experts) -> None:
+    def __init__(self, options: AideOptions, experts: Experts, offers_general: bool = True) -> None:
         key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not key and options.llm_url is None:
             raise UsageError("`agent='llm'` needs a key in OPENAI_API_KEY, or a local server named by `llm_url`")
@@ -29,7 +29,8 @@ class LanguageModelAgent:
             raise UsageError("OPENAI_API_KEY holds characters that no key has; set it again")
         self.options = options
         self.experts = experts
-        self.names = [*experts, GENERAL]
+        self.names = [*experts, GENERAL] if offers_general else list(experts)
+        self.instructions = _INSTRUCTIONS + _IF_NONE_FITS if offers_general else _INSTRUCTIONS
         try:
             # The client insists on a key, even for a server that wants none.
             self.client = openai.OpenAI(
@@ -66,7 +67,7 @@ class LanguageModelAgent:
             return self.client.chat.completions.with_raw_response.create(
                 model=self.options.llm_model,
                 messages=[
-                    {"role": "system", "content": _INSTRUCTIONS},
+                    {"role": "system", "content": self.instructions},
                     {"role": "user", "content": json.dumps(question)},
                 ],
                 response_format={

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldctkit.core.errors import UsageError
+from ldctkit.core.geometry import SAME_POSITION_MM
 from ldctkit.core.progress import Progress
 from ldctkit.core.stack import FloatArray, Stack
 from ldctkit.core.transform import Record
@@ -16,7 +17,7 @@ from ldctkit.methods.aide.experts import GENERAL, stored_experts
 from ldctkit.methods.aide.network import RedCnn
 from ldctkit.methods.aide.options import AideOptions
 from ldctkit.methods.aide.record import routing_record
-from ldctkit.methods.aide.routing import Agent, Run, route, shares
+from ldctkit.methods.aide.routing import BLEND_MM, Agent, Run, route, route_each_slice, shares
 from ldctkit.methods.learned.inference import NetworkRunner
 from ldctkit.methods.learned.storage import stored_network
 from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack
@@ -30,10 +31,10 @@ class Aide:
     def __init__(self, options: AideOptions, runtime: Runtime) -> None:
         assert runtime.weights
         model = load_model(runtime.weights, SPEC.name)
-        self._options = options
+        self._options, self._as_published = options, runtime.as_published
         self._experts = stored_experts(model)
         self._runners = {
-            name: NetworkRunner(stored_network(RedCnn, model, name), runtime.device, options)
+            name: NetworkRunner(stored_network(RedCnn, model, name), runtime, options)
             for name in (*self._experts, GENERAL)
         }
         if options.expert not in (None, *self._runners):
@@ -42,7 +43,7 @@ class Aide:
         if options.agent == "llm":
             from ldctkit.methods.aide.llm import LanguageModelAgent
 
-            self._agent = LanguageModelAgent(options, self._experts)
+            self._agent = LanguageModelAgent(options, self._experts, offers_general=not self._as_published)
         self._describer = load_describer(options, runtime.device)
 
     def prepare(self, stack: NoisyStack, progress: Progress) -> "_Routed":
@@ -50,14 +51,18 @@ class Aide:
         record = routing_record(runs, stack.geometry, reason)
         text = f"{self._runners[GENERAL].precision}; {record.text}"
         positions_mm = np.array([info.position_mm for info in stack.geometry.slices])
-        return _Routed(self._runners, shares(runs, positions_mm), stack.noise, replace(record, text=text))
+        weights = shares(runs, positions_mm, SAME_POSITION_MM if self._as_published else BLEND_MM)
+        return _Routed(self._runners, weights, stack.noise, replace(record, text=text))
 
     def _runs(self, stack: Stack, progress: Progress) -> tuple[list[Run], str]:
         if self._options.expert:
             return [Run(self._options.expert)], "as the user asked"
         if not stack.geometry.is_axial:
             return [Run(GENERAL)], "the experts are for axial slices, and these are not"
-        runs = route(describe_stack(self._describer, stack, progress), self._experts, self._agent)
+        if not self._experts:
+            return [Run(GENERAL)], "the weights hold no experts"
+        profile = describe_stack(self._describer, stack, progress, every_position=self._as_published)
+        runs = (route_each_slice if self._as_published else route)(profile, self._experts, self._agent)
         return runs, f"by {'a language model, from' if self._agent else 'best fit to'} {self._options.anatomy} anatomy"
 
 

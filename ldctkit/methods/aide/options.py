@@ -6,10 +6,11 @@ from typing import Literal
 
 from ldctkit.core.errors import UsageError
 from ldctkit.core.options import changed_options, option
-from ldctkit.methods.learned.options import NetworkOptions
+from ldctkit.methods.learned.options import PUBLISHED_INPUTS, NetworkOptions, size_option
 
 BIOMEDCLIP = "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"
 ARCHITECTURE = {"width": 32, "kernel": 3, "unshuffle": 2, "inputs": "local-noise"}
+PUBLISHED = {"width": 96, "kernel": 5, "unshuffle": 1, "inputs": PUBLISHED_INPUTS}  # RED-CNN's own (Chen et al. 2017)
 
 
 @dataclass(frozen=True)
@@ -60,4 +61,4 @@ class TrainingOptions(AnatomyOptions):
     clusters: Literal["k-means", "regions"] = option(
         "k-means", "One expert for each of three clusters found in the scans, or for each region."
     )
-    width: int | None = option(None, f"Channels; as shipped, {ARCHITECTURE['width']}.", min=4, max=96)
+    width: int | None = size_option("Channels", ARCHITECTURE["width"], PUBLISHED["width"], 4, 96)

@@ -5,7 +5,7 @@ All of it goes by position, so every time point at one position is treated alike
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,19 @@ def route(profile: Profile, experts: Experts, agent: Agent | None = None) -> lis
     return runs
 
 
+def route_each_slice(profile: Profile, experts: Experts, agent: Agent | None = None) -> list[Run]:
+    """As in the paper (section 3.5), each position is decided alone, and goes to an expert however poorly that fits."""
+    names = []
+    for anatomy in profile.descriptions:
+        scores = fits(anatomy, experts)
+        names.append(agent(anatomy) if agent else max(experts, key=scores.__getitem__))
+    runs, stop = [], 0
+    for name, same in groupby(names):
+        start, stop = stop, stop + len(list(same))
+        runs.append(Run(name, profile.ends_mm[stop - 1], mean_description(profile.descriptions[start:stop])))
+    return runs
+
+
 def smoothest_choices(scores: NDArray[np.float64], positions_mm: NDArray[np.float64]) -> list[int]:
     """For each row of (slices, candidates), the candidate on the path of best fit along z, less a cost per change."""
     # Each slice stands for the length around it. Far from its neighbours, it outweighs any change and decides alone.
@@ -60,12 +73,14 @@ def smoothest_choices(scores: NDArray[np.float64], positions_mm: NDArray[np.floa
     return path[::-1]
 
 
-def shares(runs: Sequence[Run], positions_mm: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-    """Each expert's weight at each position: its part of the `BLEND_MM` around it. The weights add up to 1."""
+def shares(
+    runs: Sequence[Run], positions_mm: NDArray[np.float64], blend_mm: float = BLEND_MM
+) -> dict[str, NDArray[np.float64]]:
+    """Each expert's weight at each position: its part of the `blend_mm` around it. The weights add up to 1."""
     weights = {run.expert: np.zeros(len(positions_mm)) for run in runs}
     before = np.zeros(len(positions_mm))
     for run in runs:
-        until_end = np.clip((run.end_mm - positions_mm) / BLEND_MM + 0.5, 0, 1)
+        until_end = np.clip((run.end_mm - positions_mm) / blend_mm + 0.5, 0, 1)
         weights[run.expert] += until_end - before
         before = until_end
     return weights

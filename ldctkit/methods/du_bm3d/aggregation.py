@@ -1,4 +1,4 @@
-"""Cut patches out of images, and put them back as a weighted mean."""
+"""Cut patches out of images, and put them back as a weighted mean (Eq. 3)."""
 
 import torch
 from torch import Tensor
@@ -21,12 +21,10 @@ class Aggregation:
         taper = torch.kaiser_window(patch, periodic=False, beta=_KAISER_BETA).to(like)
         self._window = taper[:, None] * taper
 
-    def add(self, patches: Tensor, indices: Tensor) -> None:
-        places = indices.flatten()
-        for total, values in (
-            (self._sums, patches * self._window),
-            (self._weights, self._window.expand(indices.shape)),
-        ):
+    def add(self, patches: Tensor, indices: Tensor, counts: Tensor | None = None) -> None:
+        """`counts` is false for the patches that are to be left out."""
+        places, window = indices.flatten(), self._window if counts is None else self._window * counts[..., None, None]
+        for total, values in ((self._sums, patches * window), (self._weights, window.expand(indices.shape))):
             if total.is_cuda:  # its scatter adds in any order, and a rerun would round differently
                 total.index_put_((places,), values.flatten(), accumulate=True)
             else:

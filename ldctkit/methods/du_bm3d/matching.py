@@ -1,4 +1,4 @@
-"""Block matching: for each reference patch, the most similar patches around it.
+"""Block matching: for each reference patch, the most similar patches around it (Eq. 1).
 
 A patch is named by the flat index of its first pixel in the batch of images.
 """
@@ -25,13 +25,20 @@ def lattice(side: int, patch: int, stride: int) -> list[int]:
 
 
 def match_blocks(
-    images: Tensor, patch: int, window: int, group: int, stride: int, at_once: int, within: Tensor | None = None
+    images: Tensor,
+    patch: int,
+    window: int,
+    group: int,
+    stride: int,
+    at_once: int,
+    within: Tensor | None = None,
+    threshold_hu: float | None = None,
 ) -> Iterator[Tensor]:
     """Groups (references, group) for images (images, rows, columns), `at_once` references at a time.
 
     Each starts with its reference, unless patches are sought `within` other images. They are ordered by their mean-free
     squared distance from it, |r|^2 + |c|^2 - 2 r.c - (sum r - sum c)^2 / pixels, of which r.c is one convolution for
-    all offsets.
+    all offsets. Where too few lie within `threshold_hu`, as a root mean square, the reference fills the group.
     """
     count, rows, columns = images.shape
     starts = [range(count), lattice(rows, patch, stride), lattice(columns, patch, stride)]
@@ -50,6 +57,9 @@ def match_blocks(
         products = functional.conv2d(surroundings[where][None], own[:, None], groups=len(some))[0]
         mean_part = (sums[where] - own.sum(dim=(1, 2), keepdim=True)).square_().div_(patch * patch)
         distances = energies[where].sub_(products, alpha=2).sub_(mean_part)
+        if threshold_hu is not None:
+            distances += own.square().sum(dim=(1, 2), keepdim=True)  # the order alone does not need this term
+            distances.masked_fill_(distances > (threshold_hu / _STEP_HU * patch) ** 2, torch.inf)
         offsets = _closest(distances, group, must_hold_middle=within is None)
         yield _flat(some, rows, columns)[:, None] + (offsets // side - reach) * columns + offsets % side - reach
 
@@ -63,7 +73,7 @@ def _closest(distances: Tensor, count: int, must_hold_middle: bool) -> Tensor:
     if must_hold_middle:
         keys[:, middle] = torch.iinfo(torch.long).min
     best, offsets = keys.topk(count, largest=False)
-    return torch.where(best < _BEYOND_IMAGE * side * side, offsets, middle)  # a tiny image repeats the reference
+    return torch.where(best < _BEYOND_IMAGE * side * side, offsets, middle)
 
 
 def _flat(references: Tensor, rows: int, columns: int) -> Tensor:

@@ -1,13 +1,15 @@
-"""The network of "Deep Unfolded BM3D": match, filter each group with a U-Net, and aggregate."""
+"""The network of "Deep Unfolded BM3D": match, filter each group with a U-Net, and aggregate (Eq. 4)."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ldctkit.core.errors import UsageError
+from ldctkit.core.stack import AIR_HU
 from ldctkit.methods.du_bm3d.aggregation import Aggregation, pixel_indices
 from ldctkit.methods.du_bm3d.matching import match_blocks, quantise
 from ldctkit.methods.learned.network import (
+    BRIGHTEST_HU,
     FINE_CHANNELS,
     Context,
     DenoisingNetwork,
@@ -20,6 +22,7 @@ from ldctkit.methods.learned.network import (
 
 _GROUPS_AT_ONCE = {"cpu": 256}  # few enough to stay in the cache
 _GROUPS_AT_ONCE_ELSEWHERE = 4096
+_PUBLISHED_SPAN_HU = BRIGHTEST_HU - AIR_HU
 _WINDOW_ACROSS_SLICES = 5  # anatomy moves little from one slice to the next
 
 
@@ -34,6 +37,7 @@ class DuBm3d(DenoisingNetwork):
         unshuffle: int,
         across_slices: bool,
         inputs: Inputs,
+        threshold_hu: float | None = None,
     ) -> None:
         super().__init__(inputs)
         if patch % (4 * unshuffle) or stride > patch or stride % unshuffle or window % 2 == 0 or group > window**2:
@@ -42,10 +46,18 @@ class DuBm3d(DenoisingNetwork):
                 "and `window` odd and large enough for `group`"
             )
         self.patch, self.window, self.group, self.stride, self.unshuffle = patch, window, group, stride, unshuffle
-        self.reads_adjacent = across_slices
+        if across_slices and self.is_published:
+            raise UsageError("`across_slices` is no part of the paper, and `as_published` was given; drop one of them")
+        self.reads_adjacent, self.threshold_hu = across_slices, threshold_hu
         self.crop = patch + -(-48 // stride) * stride
-        patches = group + FINE_CHANNELS - 1 + (2 if across_slices else 0)
-        self.filter = _UNet(patches * unshuffle**2 + self.context_channels, group * unshuffle**2, width)
+        if self.is_published:
+            channels, widths = group * unshuffle**2, (width, 2 * width, 4 * width)
+        else:
+            patches = group + FINE_CHANNELS - 1 + (2 if across_slices else 0)
+            channels, widths = patches * unshuffle**2 + self.context_channels, (width, 3 * width // 2, 2 * width)
+        self.filter = _UNet(channels, group * unshuffle**2, *widths)
+        if self.is_published:  # on its scale, a random bias shifts the image by hundreds of HU
+            nn.init.zeros_(self.filter.last.get_parameter("bias"))
 
     def forward(self, hu: Tensor, context: Context) -> Tensor:
         rows, columns = hu.shape[-2:]
@@ -53,34 +65,58 @@ class DuBm3d(DenoisingNetwork):
             padding = (0, max(self.patch - columns, 0), 0, max(self.patch - rows, 0))
             hu, context = functional.pad(hu, padding, mode="replicate"), context.padded(padding)
         hu, context = padded_to_multiple(hu, context, self.unshuffle)
+        unit_hu = _PUBLISHED_SPAN_HU if self.is_published else self.noise_hu(context)
+        planes, smooth = self._features(hu, context)
+        aggregation = Aggregation(hu, self.patch)
+        for starts in self._groups(hu, context):
+            indices = pixel_indices(starts, self.patch, hu.shape[-1])
+            patches = planes.index_select(0, indices.flatten()).view(indices.shape)
+            if self.reads_adjacent:
+                patches[:, -2:] -= patches[:, :1]  # which is 0 where there is no such slice
+            groups = functional.pixel_unshuffle(patches, self.unshuffle)
+            if smooth is not None:
+                groups = torch.cat([groups, self._around(smooth, starts[:, 0], hu.shape[-1])], dim=1)
+            noise = functional.pixel_shuffle(self.filter(channels_last(groups)).contiguous(), self.unshuffle)  # Eq. 2
+            aggregation.add(noise, indices[:, : self.group], self._matched(starts[:, : self.group]))
+        return (aggregation.images() * unit_hu)[..., :rows, :columns]
+
+    def as_in_paper(self, hu: Tensor, context: Context) -> Tensor:
+        """From 0 in air to 1 at 3071 HU, as the LoDoPaB-CT data set is scaled. Eq. 5 takes its error there."""
+        return (hu - AIR_HU) / _PUBLISHED_SPAN_HU
+
+    def _features(self, hu: Tensor, context: Context) -> tuple[Tensor, Tensor | None]:
+        """The planes that patches are cut from, as one row; and the context, as (coarse pixels, channels)."""
+        if self.is_published:
+            return self.as_in_paper(hu, context).flatten(), None
         noise_hu = self.noise_hu(context)
         # Every patch brings its detail. The reference brings its kind of tissue and its context too.
         planes = [fine_features(hu, hu, noise_hu)]
         if self.reads_adjacent:
             planes.append(detail(context.adjacent_hu, noise_hu))
-        fine = torch.cat(planes, dim=1).transpose(0, 1).flatten()
         size = [side // self.unshuffle for side in hu.shape[-2:]]
         smooth = self.context_features(hu / noise_hu, context, size).movedim(1, -1).flatten(0, 2)
-        aggregation = Aggregation(hu, self.patch)
-        for starts in self._groups(hu, context):
-            indices = pixel_indices(starts, self.patch, hu.shape[-1])
-            patches = fine.index_select(0, indices.flatten()).view(indices.shape)
-            if self.reads_adjacent:
-                patches[:, -2:] -= patches[:, :1]  # which is 0 where there is no such slice
-            row, column = starts[:, 0] // hu.shape[-1], starts[:, 0] % hu.shape[-1]
-            coarse_starts = row // self.unshuffle * size[1] + column // self.unshuffle
-            around = smooth[pixel_indices(coarse_starts, self.patch // self.unshuffle, size[1])].movedim(-1, 1)
-            groups = torch.cat([functional.pixel_unshuffle(patches, self.unshuffle), around], dim=1)
-            noise = functional.pixel_shuffle(self.filter(channels_last(groups)).contiguous(), self.unshuffle)
-            aggregation.add(noise, indices[:, : self.group])
-        return (aggregation.images() * noise_hu)[..., :rows, :columns]
+        return torch.cat(planes, dim=1).transpose(0, 1).flatten(), smooth
+
+    def _around(self, smooth: Tensor, references: Tensor, columns: int) -> Tensor:
+        coarse_columns = columns // self.unshuffle
+        starts = references // columns // self.unshuffle * coarse_columns + references % columns // self.unshuffle
+        return smooth[pixel_indices(starts, self.patch // self.unshuffle, coarse_columns)].movedim(-1, 1)
+
+    def _matched(self, starts: Tensor) -> Tensor | None:
+        """False for the copies of the reference that fill a group which the threshold left short."""
+        if self.threshold_hu is None:
+            return None
+        return (starts != starts[:, :1]) | (torch.arange(self.group, device=starts.device) == 0)
 
     def _groups(self, hu: Tensor, context: Context) -> list[Tensor]:
         """Where each group's patches start, in planes of detail, tissue, and the detail below and above."""
         at_once = _GROUPS_AT_ONCE.get(hu.device.type, _GROUPS_AT_ONCE_ELSEWHERE) * (4 if self.training else 1)
         with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
             images = quantise(hu[:, 0])
-            own = list(match_blocks(images, self.patch, self.window, self.group, self.stride, at_once))
+            sizes = self.patch, self.window, self.group, self.stride
+            own = list(match_blocks(images, *sizes, at_once, threshold_hu=self.threshold_hu))
+            if self.is_published:
+                return own
             further = [[starts[:, :1] for starts in own]]
             for other in context.adjacent_hu.unbind(1) if self.reads_adjacent else ():
                 window = _WINDOW_ACROSS_SLICES
@@ -95,9 +131,8 @@ class DuBm3d(DenoisingNetwork):
 class _UNet(nn.Module):
     """Three levels. It returns the noise of each patch in the group."""
 
-    def __init__(self, inputs: int, outputs: int, width: int) -> None:
+    def __init__(self, inputs: int, outputs: int, width: int, middle: int, bottom: int) -> None:
         super().__init__()
-        middle, bottom = 3 * width // 2, 2 * width
         self.first = nn.Conv2d(inputs, width, 3, padding=1)
         self.encode = nn.ModuleList([_Residual(width), _Residual(middle)])
         self.down = nn.ModuleList([nn.Conv2d(width, middle, 2, stride=2), nn.Conv2d(middle, bottom, 2, stride=2)])

@@ -1,4 +1,8 @@
-"""F2N: an attention-guided bilateral filter that is fitted to the noisy series itself."""
+"""F2N: an attention-guided bilateral filter that is fitted to the noisy series itself.
+
+From "Filter2Noise: A Framework for Interpretable and Zero-Shot Low-Dose CT Image Denoising". Equations are cited by
+their numbers there.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +13,8 @@ from ldctkit.core.options import changed_options, option
 from ldctkit.methods.protocol import MethodSpec
 
 STEPS, PAPER_STEPS = 60, 500
+PAPER_EDGE_WEIGHT = 350.0  # the paper picks it from 200 to 500, and does not say where
+PAPER_LEARNING_RATE = 1e-3
 MIN_CAP = 0.01
 
 
@@ -17,11 +23,15 @@ class Options:
     fit: Literal["series", "slice"] = option("series", "Fit once for the series, or anew for each slice.")
     stages: int = option(2, "Filters in a row.", min=1, max=2)
     steps: int | None = option(
-        None, f"Steps of the fit: {STEPS}, or with `edge_weight` {PAPER_STEPS}.", min=1, max=100_000
+        None, f"Steps of the fit: {STEPS}, or with `as_published` or `edge_weight` {PAPER_STEPS}.", min=1, max=100_000
     )
     edge_weight: float | None = option(
-        None, "Fix the edge term's weight, and fit with the paper's loss alone. By default the noise sets it.", min=0
+        None,
+        "Fix the edge term's weight, and fit with the paper's loss alone. "
+        f"By default the noise sets it, and as published it is {PAPER_EDGE_WEIGHT:g}.",
+        min=0,
     )
+    learning_rate: float | None = option(None, f"Of the fit; as published, {PAPER_LEARNING_RATE:g}.", above=0, max=1)
     attention: bool = option(True, "Let the widths vary over the image. Without it, each stage has one set.")
     shuffle: bool = option(True, "Apply the Euclidean Local Shuffle to the downsampled views.")
     max_sigma_r_hu: float | None = option(None, "An upper bound on the range width, in HU.", min=MIN_CAP)

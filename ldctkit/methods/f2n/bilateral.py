@@ -1,36 +1,56 @@
-"""The bilateral filter, with widths that vary from pixel to pixel."""
+"""The bilateral filter, with widths and a window that vary from pixel to pixel."""
 
 import torch
 from torch import Tensor
 
 RADIUS = 3
+"""Of the window, unless radii are given."""
 
 
-def bilateral(images: Tensor, sigmas: Tensor) -> Tensor:
-    """Filter (images, rows, columns). `sigmas` is (images, 3, rows, columns): range, then x and y in pixels."""
+def bilateral(images: Tensor, sigmas: Tensor, radii: Tensor | None = None) -> Tensor:
+    """Filter (images, rows, columns).
+
+    `sigmas` is (images, 3, rows, columns): range, then x and y in pixels. `radii` is (images, 2, rows, columns): how
+    many pixels the window reaches along x and along y.
+    """
     if images.device.type == "cpu" and type(images) is Tensor:
         from ldctkit.methods.f2n.bilateral_kernel import FusedBilateral
 
-        return FusedBilateral.apply(_padded(images), sigmas)
-    return plain_bilateral(images, sigmas)
+        return FusedBilateral.apply(_padded(images, _max_radius(radii)), sigmas, radii)
+    return plain_bilateral(images, sigmas, radii)
 
 
-def plain_bilateral(images: Tensor, sigmas: Tensor) -> Tensor:
-    """The definition: f(y)_p = sum_q w y_q / sum_q w, with w Gaussian in y_q - y_p and in the two offsets."""
-    side = 2 * RADIUS + 1
-    neighbours = _padded(images).unfold(1, side, 1).unfold(2, side, 1)
-    differences = neighbours - images[..., None, None]
-    offsets = torch.arange(-RADIUS, RADIUS + 1, dtype=images.dtype, device=images.device)
+def plain_bilateral(images: Tensor, sigmas: Tensor, radii: Tensor | None = None) -> Tensor:
+    """The definition: f(y)_p = sum_q w y_q / sum_q w (Eq. 2 and 3).
+
+    The weight w is Gaussian in the two offsets (Eq. 7), and in y_q - y_p (Eq. 8).
+    """
+    radius = _max_radius(radii)
+    neighbours = _padded(images, radius).unfold(1, 2 * radius + 1, 1).unfold(2, 2 * radius + 1, 1)
+    across = torch.arange(-radius, radius + 1, dtype=images.dtype, device=images.device)
     sigma_r, sigma_x, sigma_y = sigmas[..., None, None].unbind(1)
-    weights = torch.exp(
-        -((differences / sigma_r) ** 2 + (offsets / sigma_x) ** 2 + (offsets[:, None] / sigma_y) ** 2) / 2
-    )
-    return images + (weights * differences).sum(dim=(-2, -1)) / weights.sum(dim=(-2, -1))
+    moved, total = torch.zeros_like(images), torch.zeros_like(images)
+    band = 2 * RADIUS + 1  # rows of the window at once, so that a wide one fits in memory
+    for near, down in zip(neighbours.split(band, dim=3), across[:, None].split(band), strict=True):
+        differences = near - images[..., None, None]
+        weights = torch.exp(-((differences / sigma_r) ** 2 + (across / sigma_x) ** 2 + (down / sigma_y) ** 2) / 2)
+        if radii is not None:
+            radius_x, radius_y = radii[..., None, None].unbind(1)
+            weights = weights * ((across.abs() <= radius_x) & (down.abs() <= radius_y))
+        moved, total = moved + (weights * differences).sum(dim=(-2, -1)), total + weights.sum(dim=(-2, -1))
+    return images + moved / total
 
 
-def _padded(images: Tensor) -> Tensor:
-    """Mirrored. On CUDA, the gradient of torch's own padding differs from run to run."""
+def _max_radius(radii: Tensor | None) -> int:
+    return RADIUS if radii is None else int(radii.max())
+
+
+def _padded(images: Tensor, radius: int) -> Tensor:
+    """Mirrored, as often as it takes. On CUDA, the gradient of torch's own padding differs from run to run."""
     for axis in (1, 2):
-        before, after = (images.narrow(axis, start, RADIUS).flip(axis) for start in (1, -RADIUS - 1))
-        images = torch.cat([before, images, after], dim=axis)
+        left = radius
+        while left:
+            lines = min(left, images.shape[axis] - 1)
+            before, after = (images.narrow(axis, start, lines).flip(axis) for start in (1, -lines - 1))
+            images, left = torch.cat([before, images, after], dim=axis), left - lines
     return images

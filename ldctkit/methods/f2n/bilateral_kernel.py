@@ -1,4 +1,7 @@
-"""`plain_bilateral` and its gradient as fused CPU kernels. Inner loops run along a row, so that they vectorise."""
+"""`plain_bilateral` and its gradient as fused CPU kernels. Inner loops run along a row, so that they vectorise.
+
+Where `radii` is None, numba compiles the kernels without the branches that read it.
+"""
 
 from typing import Any
 
@@ -15,22 +18,23 @@ _COST = 8  # of one weight, in the steps that `run_split` counts
 
 class FusedBilateral(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, padded: Tensor, sigmas: Tensor) -> Tensor:
+    def forward(ctx: Any, padded: Tensor, sigmas: Tensor, radii: Tensor | None) -> Tensor:
         padded, sigmas = padded.detach().contiguous(), sigmas.detach().contiguous()
         count, _, rows, columns = sigmas.shape
         filtered, totals = padded.new_empty(count, rows, columns), padded.new_empty(count, rows, columns)
         ctx.save_for_backward(padded, sigmas, filtered, totals)
+        ctx.radii = None if radii is None else radii.contiguous().numpy()
         arrays = (tensor.numpy() for tensor in (padded, sigmas, filtered, totals))
-        run_split(_forward, count * rows, *arrays, cost=columns * _COST)
+        run_split(_forward, count * rows, *arrays, ctx.radii, cost=columns * _COST)
         return filtered
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
         padded, sigmas = ctx.saved_tensors[:2]
         gradients = torch.zeros_like(padded), torch.zeros_like(sigmas)
         arrays = (tensor.detach().numpy() for tensor in (*ctx.saved_tensors, upstream.contiguous(), *gradients))
-        run_split(_backward, len(padded), *arrays, cost=padded[0].numel() * 2 * _COST)
-        return gradients
+        run_split(_backward, len(padded), *arrays, ctx.radii, cost=padded[0].numel() * 2 * _COST)
+        return *gradients, None
 
 
 @inlined
@@ -52,9 +56,20 @@ def _set_rates(rates: FloatArray, sigmas: FloatArray, image: int, row: int) -> N
             rate[column] = F(0.5) / (line[column] * line[column])
 
 
+@inlined
+def _in_window(x2: F, y2: F, radius_x: F, radius_y: F) -> F:
+    return F((x2 <= radius_x * radius_x) & (y2 <= radius_y * radius_y))
+
+
 @kernel
 def _forward(
-    first: int, last: int, padded: FloatArray, sigmas: FloatArray, filtered: FloatArray, totals: FloatArray
+    first: int,
+    last: int,
+    padded: FloatArray,
+    sigmas: FloatArray,
+    filtered: FloatArray,
+    totals: FloatArray,
+    radii: FloatArray | None,
 ) -> None:
     _, rows, columns = filtered.shape
     radius = (padded.shape[2] - columns) // 2
@@ -65,12 +80,18 @@ def _forward(
         _set_rates(rates, sigmas, image, row)
         centre, moved, total = padded[image, row + radius, radius:], filtered[image, row], totals[image, row]
         moved[:], total[:] = 0, 0
-        for down in range(2 * radius + 1):
-            for across in range(2 * radius + 1):
+        reach_x = reach_y = radius
+        if radii is not None:
+            radii_x, radii_y = radii[image, 0, row], radii[image, 1, row]
+            reach_x, reach_y = int(radii_x.max()), int(radii_y.max())
+        for down in range(radius - reach_y, radius + reach_y + 1):
+            for across in range(radius - reach_x, radius + reach_x + 1):
                 near, y2, x2 = padded[image, row + down, across:], F((down - radius) ** 2), F((across - radius) ** 2)
                 for column in range(columns):
                     step = near[column] - centre[column]
                     weight = _decay(step * step * rate_r[column] + x2 * rate_x[column] + y2 * rate_y[column])
+                    if radii is not None:
+                        weight *= _in_window(x2, y2, radii_x[column], radii_y[column])
                     moved[column] += weight * step
                     total[column] += weight
         for column in range(columns):
@@ -88,6 +109,7 @@ def _backward(
     upstream: FloatArray,
     by_padded: FloatArray,
     by_sigmas: FloatArray,
+    radii: FloatArray | None,
 ) -> None:
     _, rows, columns = filtered.shape
     radius = (padded.shape[2] - columns) // 2
@@ -101,8 +123,12 @@ def _backward(
             by_r, by_x, by_y = by_sigmas[image, 0, row], by_sigmas[image, 1, row], by_sigmas[image, 2, row]
             for column in range(columns):
                 scale[column], by_centre[column] = upstream[image, row, column] / totals[image, row, column], 0
-            for down in range(2 * radius + 1):
-                for across in range(2 * radius + 1):
+            reach_x = reach_y = radius
+            if radii is not None:
+                radii_x, radii_y = radii[image, 0, row], radii[image, 1, row]
+                reach_x, reach_y = int(radii_x.max()), int(radii_y.max())
+            for down in range(radius - reach_y, radius + reach_y + 1):
+                for across in range(radius - reach_x, radius + reach_x + 1):
                     near, by_near = padded[image, row + down, across:], by_padded[image, row + down, across:]
                     y2, x2 = F((down - radius) ** 2), F((across - radius) ** 2)
                     # Three short loops: with more arrays in one, the compiler gives up on vectorising it.
@@ -110,6 +136,8 @@ def _backward(
                         step = near[column] - centre[column]
                         exponent = step * step * rate_r[column] + x2 * rate_x[column] + y2 * rate_y[column]
                         shares[column] = scale[column] * _decay(exponent)
+                        if radii is not None:
+                            shares[column] *= _in_window(x2, y2, radii_x[column], radii_y[column])
                     for column in range(columns):
                         step = near[column] - centre[column]
                         pulls[column] = shares[column] * (near[column] - result[column])

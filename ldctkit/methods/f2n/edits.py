@@ -71,6 +71,11 @@ class Edits:
     def __bool__(self) -> bool:
         return bool(self.everywhere) or any(region.adjustment for region in self.regions)
 
+    def change_blur(self) -> bool:
+        """Whether any of them scales or caps σ_x or σ_y."""
+        adjustments = [self.everywhere, *(region.adjustment for region in self.regions)]
+        return any(one.scale[1:Z_AXIS] != (1, 1) or any(one.cap[1:Z_AXIS]) for one in adjustments)
+
     def extent(self) -> str:
         regions = sum(bool(region.adjustment) for region in self.regions)
         places = ["everywhere"] if self.everywhere else []

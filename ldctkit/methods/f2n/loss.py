@@ -12,13 +12,13 @@ _PAIRS = list(combinations(range(4), 2))
 
 
 def views(images: Tensor) -> Tensor:
-    """(2, images, rows / 2, columns / 2): the means of each 2 x 2 block's two diagonals."""
+    """(2, images, rows / 2, columns / 2): the means of each 2 x 2 block's two diagonals (Eq. 10)."""
     a, b, c, d = functional.pixel_unshuffle(images[:, None], 2).unbind(1)
     return torch.stack([b + c, a + d]) / 2
 
 
 def local_shuffle(images: Tensor) -> Tensor:
-    """Euclidean Local Shuffle: in each 2 x 2 block, the first pair of most similar pixels swap places."""
+    """Euclidean Local Shuffle: in each 2 x 2 block, the first pair of most similar pixels swap places (Eq. 11)."""
     blocks = functional.pixel_unshuffle(images[:, None], 2).movedim(1, -1)
     first, second = torch.tensor(_PAIRS, device=images.device).T
     orders = [[{one: other, other: one}.get(place, place) for place in range(4)] for one, other in _PAIRS]
@@ -28,14 +28,14 @@ def local_shuffle(images: Tensor) -> Tensor:
 
 
 def reconstruction_loss(filtered_views: Tensor, filtered: Tensor) -> Tensor:
-    """The filtered views agree with each other and with the views of the filtered image, and so do those."""
+    """The filtered views agree with each other and with the views of the filtered image, and so do those (Eq. 13)."""
     of_filtered = views(filtered)
     terms = [filtered_views[:1] - filtered_views[1:], filtered_views - of_filtered, of_filtered[:1] - of_filtered[1:]]
     return torch.cat(terms).abs().mean() * (4 / 3)
 
 
 def edges(images: Tensor) -> Tensor:
-    """|DoG|. Both Gaussians are cut to 7 x 7 and then normalised, which the paper's weights of 200-500 assume."""
+    """|DoG| (Eq. 15 and 16). The Gaussians are cut to 7 x 7 and normalised, as the weights of 200 to 500 assume."""
     images = images - images.mean(dim=(1, 2), keepdim=True).detach()  # the two differ so little that rounding matters
     narrow, wide = (
         _blur_matrix(images.shape[1], sigma).to(images) @ images @ _blur_matrix(images.shape[2], sigma).to(images).T

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ldctkit.core.errors import UsageError
 from ldctkit.core.geometry import Geometry
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import Chunk
@@ -27,6 +28,10 @@ class F2N:
     def __init__(self, options: Options, runtime: Runtime) -> None:
         self.options, self.runtime = options, runtime
         self.recipe, self.stages, edits = None, options.stages, Edits()
+        if options.recipe and runtime.as_published:
+            raise UsageError(
+                "`as_published` fits each slice anew, and `recipe` brings a fitted filter; drop one of them"
+            )
         if options.recipe:
             from ldctkit.methods.f2n.recipe import Recipe
 
@@ -41,7 +46,7 @@ class F2N:
             return PreparedF2N(
                 self, stack, self.recipe.filters[number], Record(f"filter from a recipe{edited}"), number
             )
-        if self.options.fit == "slice" or not stack.noise.is_present:
+        if self.options.fit == "slice" or self.runtime.as_published or not stack.noise.is_present:
             return PreparedF2N(self, stack, None, Record())
         fitted, edge_weight = self.fit(stack.sample(SAMPLED_SLICES), stack.noise, stack.geometry, progress)
         record = Record(f"edge weight {edge_weight:.0f}", digest=digest({}, arrays_of(fitted.model)))
@@ -53,10 +58,12 @@ class F2N:
         sample = coarsened(sample, noise.downsampling)
         (_, rows, columns), (row_mm, column_mm) = sample.hu.shape, geometry.spacing_mm
         grid = PixelGrid((rows, columns), (row_mm * noise.downsampling, column_mm * noise.downsampling))
+        if not self.runtime.as_published:
+            sample = replace(sample, hu=sample.hu.clip(max=METAL_HU))
         with one_torch_thread():
-            fit = Fit(self.options, replace(sample, hu=sample.hu.clip(max=METAL_HU)), noise, grid, self.runtime)
+            fit = Fit(self.options, sample, noise, grid, self.runtime)
             fit.run(progress)
-        share = APPLIED_SHARE if self.options.edge_weight is None else 1.0
+        share = 1.0 if fit.has_papers_loss else APPLIED_SHARE
         return FittedFilter(fit.model, share, self.runtime.device), fit.edge_weight
 
 

@@ -12,6 +12,7 @@ _WIDTH, _HEAD = 16, 8
 _STATISTICS = 10
 _ATTENTION_SHARE = 0.15  # with more, the tiles show in the maps
 _MIN_SIGMA, _MAX_SIGMA_PX = 0.1, 6.0
+_MIN_PUBLISHED_SIGMA = 1e-6  # only so that nothing is divided by 0
 
 
 class SigmaPredictor(nn.Module):
@@ -38,6 +39,36 @@ class SigmaPredictor(nn.Module):
     def _widths(self, raw: Tensor) -> Tensor:
         sigmas = self.units * functional.softplus(raw) + _MIN_SIGMA
         return torch.cat([sigmas[:, :1], sigmas[:, 1:].clamp(max=_MAX_SIGMA_PX)], dim=1)
+
+
+class PublishedPredictor(nn.Module):
+    """The paper's, which sees the slice scaled to 0..1. Heads of 8 give the 1,800 parameters that it states."""
+
+    def __init__(self, range_hu: tuple[float, float], attention: bool) -> None:
+        super().__init__()
+        self._min_hu, self._span_hu = range_hu[0], range_hu[1] - range_hu[0]
+        layers = nn.Linear(PATCH * PATCH, 3 * _HEAD), nn.Linear(_HEAD, 3 * _HEAD)
+        self.attentions = nn.ModuleList(layers if attention else ())
+        self.norm, self.head = nn.LayerNorm(_HEAD), nn.Linear(_HEAD, 3)
+
+    def forward(self, images: Tensor, levels: Tensor, local: Tensor) -> Tensor:
+        """As `SigmaPredictor`'s. The noise is only the unit of the images and of the range width, and is not seen."""
+        count, rows, columns = images.shape
+        levels = levels.view(count, 1, 1, 1)
+        scaled = (images[:, None] * levels - self._min_hu) / self._span_hu
+        patches = functional.pixel_unshuffle(
+            functional.pad(scaled, (0, -columns % PATCH, 0, -rows % PATCH), mode="replicate"), PATCH
+        )
+        tokens = patches.flatten(2).mT[:, None]
+        for projections in self.attentions:  # feature attention and then sigma attention, over all patches
+            query, key, value = (part.contiguous() for part in projections(tokens).chunk(3, dim=-1))  # Eq. 4
+            tokens = functional.scaled_dot_product_attention(query, key, value)  # Eq. 5
+        features = self.norm(tokens if self.attentions else torch.zeros_like(tokens[..., :_HEAD]))
+        sigmas = functional.softplus(self.head(features)) + _MIN_PUBLISHED_SIGMA  # Eq. 6
+        sigmas = sigmas[:, 0].mT.unflatten(2, patches.shape[2:])
+        sigmas = torch.cat([sigmas[:, :1] * (self._span_hu / levels), sigmas[:, 1:]], dim=1)
+        by_pixel = sigmas[:, :, :, None, :, None].expand(-1, -1, -1, PATCH, -1, PATCH).flatten(4).flatten(2, 3)
+        return by_pixel[..., :rows, :columns]
 
 
 class _PatchOffsets(nn.Module):

@@ -29,6 +29,8 @@ class _Content:
     share: float
     fingerprints: tuple[str, ...]
     edits: Edits
+    has_fixed_window: bool | None = None
+    """As in `FittedFilter`. A recipe that does not say is from before the window could grow."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ class Recipe:
     def save(self, path: Path) -> None:
         first = self.filters[0]
         attention = first.model.predictors[0].by_patch is not None
-        content = _Content(len(first.model.predictors), attention, first.share, self.fingerprints, self.edits)
+        content = _Content(
+            len(first.model.predictors), attention, first.share, self.fingerprints, self.edits, first.has_fixed_window
+        )
         models = torch.nn.ModuleList(fitted.model for fitted in self.filters)
         FORMAT.save(path, asdict(content), arrays_of(models))
 
@@ -63,7 +67,8 @@ class Recipe:
             models = [AttentionGuidedFilter(content.stages, content.attention) for _ in content.fingerprints]
             together = torch.nn.ModuleList(models).requires_grad_(False)
             load_arrays(together, stored.arrays)
-        filters = tuple(FittedFilter(model.to(device), content.share, device) for model in models)
+        is_fixed = content.edits.change_blur() if content.has_fixed_window is None else content.has_fixed_window
+        filters = tuple(FittedFilter(model.to(device), content.share, device, is_fixed) for model in models)
         return cls(content.fingerprints, filters, content.edits)
 
 

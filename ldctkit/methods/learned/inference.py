@@ -29,11 +29,15 @@ _AIR_BLUR_PX = 2.0
 
 
 class NetworkRunner:
-    def __init__(self, network: DenoisingNetwork, device: str, options: NetworkOptions) -> None:
+    def __init__(self, network: DenoisingNetwork, runtime: Runtime, options: NetworkOptions) -> None:
+        device = runtime.device
         network.eval().requires_grad_(False).prepare_for_inference()
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.device = device
-        self._bfloat16 = options.precision == "auto" and device == "cpu" and cpu_has_bfloat16()
+        self._as_published = runtime.as_published
+        # A published network sees whole HU values, which bfloat16 would round by several HU.
+        is_allowed = options.precision == "auto" and not network.is_published
+        self._bfloat16 = is_allowed and device == "cpu" and cpu_has_bfloat16()
 
     @property
     def precision(self) -> str:
@@ -43,6 +47,8 @@ class NetworkRunner:
         """One slice at a time, so that no pixel depends on the chunking. Empty air needs no network, only a blur."""
         if not noise.is_present or one.noise.typical_hu < MIN_NOISE_HU:
             return one.hu
+        if self._as_published:
+            return self._denoise_whole(one, noise)
         hu = reduced(one.hu, noise.downsampling).clip(DARKEST_HU, BRIGHTEST_HU)
         sigma_hu = resized(np.maximum(one.noise.sigma_hu, np.float32(MIN_NOISE_HU)), hu.shape)
         removed = (hu - gaussian(hu, _AIR_BLUR_PX)) * np.float32(1 - NOISE_LEFT)
@@ -65,6 +71,14 @@ class NetworkRunner:
             removed[rows, columns] += row_weights[:, None] * column_weights * (found - removed[rows, columns])
         return one.hu - resized(removed, one.hu.shape, cubic=True)
 
+    def _denoise_whole(self, one: NoisySlice, noise: StackNoise) -> FloatArray:
+        """Air and metal too. Published networks read none of the context's maps."""
+        image = torch.from_numpy(np.maximum(one.hu, np.float32(DARKEST_HU))).to(self.device)[None, None]
+        unused = torch.zeros_like(image)
+        context = Context.of([Context.levels(one.noise.typical_hu, noise.estimate)], unused, unused, unused)
+        with torch.inference_mode():
+            return one.hu - self._network(image, context)[0, 0].cpu().numpy()
+
 
 def _span(is_matter: np.ndarray) -> tuple[slice, FloatArray]:
     """The lines that hold matter, with a margin over which the network's weight falls to 0."""
@@ -83,7 +97,7 @@ class SingleNetworkMethod:
     ) -> None:
         assert runtime.weights
         network = stored_network(build, load_model(runtime.weights, name), MAIN_NETWORK)
-        self._runner = NetworkRunner(network, runtime.device, options)
+        self._runner = NetworkRunner(network, runtime, options)
 
     def prepare(self, stack: NoisyStack, progress: Progress) -> "_Prepared":
         return _Prepared(self._runner, stack.noise, Record(self._runner.precision))

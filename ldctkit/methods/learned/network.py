@@ -1,12 +1,13 @@
 """A denoising network, and the inputs that let one network serve any dose and kernel."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ldctkit.methods.learned.options import PUBLISHED_INPUTS, is_published
 from ldctkit.methods.safeguards import blur
 from ldctkit.physics.noise_estimation import NoiseEstimate
 
@@ -21,8 +22,9 @@ FINE_CHANNELS = 2
 DARKEST_HU, BRIGHTEST_HU = -1100.0, 3071.0
 """Networks see no further than this. What they remove is taken from the unclipped image."""
 
-Inputs = Literal["local-noise", "slice-noise"]
-"""Whether a network is given the noise map, or one level for the slice, as in weights of format 1."""
+Inputs = Literal["local-noise", "slice-noise", "published"]
+"""What a network is given: the image's detail with the noise map, the same with one level for the slice (as in weights
+of format 1), or what its paper gives it."""
 
 
 class Context(NamedTuple):
@@ -68,11 +70,16 @@ class DenoisingNetwork(nn.Module):
 
     def __init__(self, inputs: Inputs = "local-noise") -> None:
         super().__init__()
+        self.is_published = inputs == PUBLISHED_INPUTS
         self.has_noise_map = inputs == "local-noise"
         self.context_channels = 4 if self.has_noise_map else 3
 
     def forward(self, hu: Tensor, context: Context) -> Tensor:
         """What to subtract from images (images, 1, rows, columns) of any size, in HU."""
+        raise NotImplementedError
+
+    def as_in_paper(self, hu: Tensor, context: Context) -> Tensor:
+        """Images on the scale on which its paper takes the mean squared error."""
         raise NotImplementedError
 
     def prepare_for_inference(self) -> None:
@@ -92,6 +99,11 @@ class DenoisingNetwork(nn.Module):
             level = _level_map(in_noise_units, context)
             planes = [2 * (level - 1), 3 * context.correlation - 1, (context.sigma_hu / 30).log()]
         return functional.interpolate(torch.cat(torch.broadcast_tensors(*planes), dim=1), tuple(size), mode="bilinear")
+
+
+def normalisation_of(architecture: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What a weight file says of its network's inputs."""
+    return {"inputs": "as published"} if is_published(architecture) else NORMALISATION
 
 
 def detail(values: Tensor, noise: Tensor) -> Tensor:

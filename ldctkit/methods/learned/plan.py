@@ -31,6 +31,10 @@ class TrainingSession(Protocol):
     seed: int
     progress: Progress
 
+    @property
+    def as_published(self) -> bool:
+        """Whether the plan is to build its networks as its paper says. `fit` then trains them so, with no `focus`."""
+
     def fit(
         self,
         name: str,
@@ -70,8 +74,14 @@ def starting_network(
 
 
 def train_single_network(
-    build: Callable[..., DenoisingNetwork], defaults: Mapping[str, Any], options: Any, session: TrainingSession
+    build: Callable[..., DenoisingNetwork],
+    shipped: Mapping[str, Any],
+    published: Mapping[str, Any],
+    options: Any,
+    session: TrainingSession,
 ) -> TrainedModel:
+    """`shipped` and `published` are architectures, whose sizes `options` may change."""
+    defaults = published if session.as_published else shipped
     network, architecture = starting_network(build, asdict(options), defaults, session.initial)
     session.fit(MAIN_NETWORK, network, fine_tune=session.initial is not None)
     return TrainedModel(architecture, {MAIN_NETWORK: network})

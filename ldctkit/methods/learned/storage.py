@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from ldctkit.core.errors import LdctkitError
-from ldctkit.methods.learned.network import NORMALISATION, DenoisingNetwork
+from ldctkit.methods.learned.network import DenoisingNetwork, normalisation_of
 from ldctkit.weights.container import Arrays
 from ldctkit.weights.model_file import Model
 
@@ -25,7 +25,7 @@ def load_arrays(network: nn.Module, arrays: Arrays) -> None:
 
 def stored_network(build: Callable[..., Network], model: Model, name: str) -> Network:
     """`build` takes the model's architecture as keywords."""
-    if model.normalisation != NORMALISATION:
+    if model.normalisation != normalisation_of(model.architecture):
         raise LdctkitError("these weights expect inputs that this version does not make; upgrade ldctkit")
     try:
         network = build(**model.architecture)

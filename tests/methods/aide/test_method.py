@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pydicom
 import pytest
 
@@ -48,8 +49,8 @@ def scan(tmp_path):
     return tmp_path / "Secret"
 
 
-def prepare(weights, stack, **options):
-    return Aide(AideOptions(precision="float32", **options), Runtime("cpu", 0, weights)).prepare(
+def prepare(weights, stack, as_published=False, **options):
+    return Aide(AideOptions(precision="float32", **options), Runtime("cpu", 0, weights, False, as_published)).prepare(
         NoisyStack(stack), silent
     )
 
@@ -68,6 +69,15 @@ def denoise(scan, out, weights, **options):
 def test_experts_take_their_slices_and_hand_over_in_a_ramp_at_every_time_point(weights):
     ramp = [2] * 6 + [1.875, 1.625, 1.375, 1.125] + [1] * 6
     assert constants_removed(weights, lettered_stack(LETTERS, time_points=2)) == pytest.approx(ramp * 2, abs=1e-4)
+
+
+def test_as_published_each_slice_goes_to_an_expert_of_its_own_with_no_blending(weights):
+    shares = prepare(weights, lettered_stack("aacaopp", step_mm=1, time_points=2), as_published=True).shares
+    assert "general" not in shares and {*np.ravel(list(shares.values()))} == {0, 1}
+    assert [np.flatnonzero(shares[name]).tolist() for name in ("abdomen", "pelvis")] == [
+        [0, 1, 3, 7, 8, 10],
+        [5, 6, 12, 13],
+    ]
 
 
 @pytest.mark.parametrize("expert", REMOVES)

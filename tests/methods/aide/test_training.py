@@ -16,7 +16,7 @@ from ldctkit.weights.model_file import load_model
 from tests.methods.aide.stand_ins import lettered_stack
 
 
-def planned(letters, held_out="", **options):
+def planned(letters, held_out="", as_published=False, **options):
     """The plan's result, and its calls of a `fit` that only adds 1 to a bias."""
     calls = {}
 
@@ -28,6 +28,7 @@ def planned(letters, held_out="", **options):
     stacks = [(lettered_stack(some), side) for some, side in ((letters, False), (held_out, True)) if some]
     slices = [TrainingSlice(stack, index, side) for stack, side in stacks for index in range(len(stack))]
     session = SimpleNamespace(slices=slices, initial=None, device="cpu", seed=0, progress=silent, fit=fit)
+    session.as_published = as_published
     return plan(TrainingOptions(width=4, **options), session), calls
 
 
@@ -55,6 +56,13 @@ def test_anatomy_with_too_few_training_slices_gets_no_expert(letter_reader, clus
     assert sum(call.share for call in calls.values()) == pytest.approx(1)
 
 
+def test_as_published_all_networks_start_alike_and_every_slice_has_a_cluster(letter_reader):
+    model, calls = planned("oooooaaaaaacccc", as_published=True)
+    assert sorted(call.seen for call in calls.values()) == ["", "aaaaaa", "cccc", "ooooo"]
+    assert {(call.fine_tune, call.share, call.start) for call in calls.values()} == {(False, 0.25, 0)}
+    assert (model.architecture["kernel"], model.architecture["inputs"]) == (5, "published")
+
+
 def test_weights_clustered_by_biomedclip_are_fine_tuned_and_used_with_the_builtin_classifier(tmp_path, clip_folder):
     body = body_phantom((96, 96), slices=20, slice_spacing_mm=5)
     hu = body.hu + np.random.default_rng(0).normal(0, 10, body.hu.shape)
@@ -66,9 +74,9 @@ def test_weights_clustered_by_biomedclip_are_fine_tuned_and_used_with_the_builti
     train(TrainingRequest(out=second, weights=first, **common))
 
     assert str(clip_folder).encode() not in first.read_bytes()
-    for path, anatomy, words in ((first, "biomedclip", 21), (second, "builtin", 4)):
+    for path, anatomy, words in ((first, "biomedclip", 21), (second, "builtin", 5)):
         model = load_model(path)
-        assert (model.architecture, model.extras["anatomy"]) == ({"width": 4}, anatomy)
+        assert (model.architecture["width"], model.extras["anatomy"]) == (4, anatomy)
         assert {len(description) for description in model.extras["experts"].values()} == {words}
         denoised = ldctkit.denoise_array(hu[:2], spacing_mm=body.spacing_mm, weights=path, device="cpu")
         assert 0 < np.abs(denoised - hu[:2]).mean() < 10

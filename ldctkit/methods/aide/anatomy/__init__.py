@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ldctkit.core.geometry import Geometry
+from ldctkit.core.geometry import SAME_POSITION_MM, Geometry
 from ldctkit.core.progress import Progress
 from ldctkit.core.stack import Chunk, Stack
 from ldctkit.methods.aide.options import AnatomyOptions
@@ -51,8 +51,8 @@ def load_describer(options: AnatomyOptions, device: str) -> Describer:
     return RegionClassifier.load()
 
 
-def describe_stack(describer: Describer, stack: Stack, progress: Progress) -> Profile:
-    probes = _probes(stack.geometry)
+def describe_stack(describer: Describer, stack: Stack, progress: Progress, every_position: bool = False) -> Profile:
+    probes = _probes(stack.geometry, SAME_POSITION_MM if every_position else _PROBE_STEP_MM)
     descriptions: list[Description] = []
     for start in range(0, len(probes), _SLICES_A_STEP):
         progress("describing anatomy", start, len(probes))
@@ -60,12 +60,12 @@ def describe_stack(describer: Describer, stack: Stack, progress: Progress) -> Pr
     return Profile(np.array([stack.geometry.slices[index].position_mm for index in probes]), descriptions)
 
 
-def _probes(geometry: Geometry) -> list[int]:
+def _probes(geometry: Geometry, step_mm: float) -> list[int]:
     """The slices to describe, by rising position, each at its first time point."""
     probes: list[int] = []
     reached_mm = -np.inf
     for index, info in sorted(enumerate(geometry.slices), key=lambda item: item[1].position_mm):
-        if info.position_mm >= reached_mm + _PROBE_STEP_MM:
+        if info.position_mm >= reached_mm + step_mm:
             probes.append(index)
             reached_mm = info.position_mm
     return probes
