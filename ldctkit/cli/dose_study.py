@@ -37,8 +37,9 @@ def dose_study(
 ) -> None:
     """Find how far a protocol's dose can be lowered before lesions are harder to detect.
 
-    It inserts lesions, simulates each dose, denoises, and lets model observers read the result. No denoising and
-    thicker slices always stand beside the methods, as controls.
+    It inserts lesions, simulates each dose, denoises, and lets model observers read the result.
+
+    No denoising and thicker slices always stand beside the methods, as controls.
     """
     from ldctkit.cli.progress import ProgressDisplay
     from ldctkit.evaluation.dose_study.run import dose_study as run
