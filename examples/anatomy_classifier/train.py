@@ -19,8 +19,8 @@ from variation import distorted, drawn, varied
 from ldctkit.core.geometry import Geometry
 from ldctkit.core.stack import Chunk
 from ldctkit.io.export import read_export
-from ldctkit.methods.aide.anatomy.builtin import RegionClassifier, thumbnail
-from ldctkit.methods.aide.structures import OTHER, REGIONS, likeliest
+from ldctkit.methods.aide.anatomy.builtin import CLASSES, RegionClassifier, thumbnail
+from ldctkit.methods.aide.structures import HEAD, OTHER, likeliest
 
 LETTERS = {
     "C": {"chest"},
@@ -62,7 +62,7 @@ def examples_of(scan, random):
 def train(examples, steps):
     torch.manual_seed(0)
     images = torch.from_numpy(np.stack([image for image, _ in examples]))
-    targets = torch.tensor([[(region in label) / len(label) for region in REGIONS] for _, label in examples])
+    targets = torch.tensor([[(region in label) / len(label) for region in CLASSES] for _, label in examples])
     chances = targets @ targets.sum(dim=0).reciprocal()  # each region is drawn equally often
     classifier = RegionClassifier()
     optimizer = torch.optim.AdamW(classifier.parameters(), weight_decay=0.05, fused=True)
@@ -79,7 +79,7 @@ def train(examples, steps):
 
 def validate(scans, examples, drawings, steps):
     """Single slices, without smoothing along z. Slices on a border are not scored."""
-    counts = {label: dict.fromkeys(REGIONS, 0) for label in REGIONS}
+    counts = {label: dict.fromkeys(CLASSES, 0) for label in CLASSES}
     order = sorted(range(len(scans)), key=lambda number: {"pelvis"} in scans[number].labels)  # a pelvis for each fold
     for fold in range(FOLDS):
         left_out = order[fold::FOLDS]
@@ -87,7 +87,8 @@ def validate(scans, examples, drawings, steps):
         for scan in (scans[number] for number in left_out):
             for label, description in zip(scan.labels, classifier.describe(scan.chunk, scan.geometry), strict=True):
                 if len(label) == 1:
-                    counts[next(iter(label))][likeliest(description)[0]] += 1
+                    found = likeliest(description)[0]  # a head is told by a rule, from among the others
+                    counts[next(iter(label))][OTHER if found == HEAD else found] += 1
     for label, found in counts.items():
         print(f"{label:8} {found[label]} of {sum(found.values())} right; taken for {found}")
 

@@ -33,11 +33,10 @@ class Pair:
 
 
 class Part(Stack):
-    """Some slices of a stack, cut to their middle, for a quick run."""
+    """Some slices of a stack, cut to their middle."""
 
-    def __init__(self, source: Stack, max_slices: int | None, max_side: int | None) -> None:
-        whole = source.geometry
-        self._source, self._indices = source, spread_over(len(source), min(len(source), max_slices or len(source)))
+    def __init__(self, source: Stack, indices: Sequence[int], max_side: int | None = None) -> None:
+        self._source, self._indices, whole = source, indices, source.geometry
         rows, columns = (min(side, max_side or side) for side in whole.shape)
         top, left = (whole.shape[0] - rows) // 2, (whole.shape[1] - columns) // 2
         self._cut = np.s_[:, top : top + rows, left : left + columns]
@@ -60,6 +59,7 @@ def new_parser(description: str | None, *, trains: bool = False) -> argparse.Arg
         parser.add_argument("--steps", type=int, default=20_000, help="Of each training.")
         parser.add_argument("--width", type=int, help="Channels of the published network, for a smaller run.")
         parser.add_argument("--batch", type=int, help="Crops in a step of its training, for a smaller run.")
+        parser.add_argument("--crop", type=int, help="Their side, for a smaller run.")
         parser.add_argument("--learning-rate", type=float, help="In place of the paper's.")
     return parser
 
@@ -84,8 +84,7 @@ def read_pairs(folder: Path, arguments: argparse.Namespace) -> list[Pair]:
     for case in cases:
         lows, fulls = (stacks_in(ldctkit.read_export(case / side)) for side in ("low", "full"))
         for low, full in match_stacks(lows, fulls).items():
-            parts = (Part(stack, arguments.slices, arguments.side) for stack in (low.stack, aligned(full, low)))
-            pairs.append(Pair(case.name, *parts))
+            pairs.append(_pair(case.name, low.stack, aligned(full, low), arguments))
     return pairs
 
 
@@ -94,23 +93,32 @@ def simulated_pairs(source: Path, arguments: argparse.Namespace, **simulation: A
     pairs = []
     for number, full in enumerate(read_stacks(source), 1):
         low = TransformedStack.of(full, Simulate.create(**simulation))
-        low, full = (RememberedStack(Part(stack, arguments.slices, arguments.side)) for stack in (low, full))
-        pairs.append(Pair(f"series {number}", low, full))
+        pairs.append(_pair(f"series {number}", low, full, arguments))
     return pairs
 
 
+def _pair(name: str, low: Stack, full: Stack, arguments: argparse.Namespace) -> Pair:
+    indices = spread_over(len(low), min(len(low), arguments.slices or len(low)))
+    return Pair(name, *(RememberedStack(Part(stack, indices, arguments.side)) for stack in (low, full)))
+
+
 def trained(name: str, method: str, arguments: argparse.Namespace, **options: Any) -> Path:
-    """The weights of a model that is trained as its paper says. An interrupted training goes on."""
+    """The weights of a model that is trained as its paper says, but for `options`. An interrupted training goes on."""
     path = arguments.work / f"{name}.safetensors"
     if path.exists():
         print(f"Using {path}; delete it to train anew.", file=sys.stderr)
         return path
-    sizes = {"width": arguments.width, "batch": arguments.batch, "learning_rate": arguments.learning_rate}
-    options = {"as_published": True, **sizes, **options}
+    if options.setdefault("as_published", True):
+        options |= {name: vars(arguments)[name] for name in ("width", "batch", "crop", "learning_rate")}
+    print(f"Training {name}.", file=sys.stderr)
     ldctkit.train(
         arguments.train, method=method, out=path, steps=arguments.steps, resume=True, device=arguments.device, **options
     )
     return path
+
+
+def as_published(weights: Path, device: str, **options: Any) -> Denoise:
+    return Denoise.create(weights=weights, as_published=True, device=device, **options)
 
 
 def baselines(device: str) -> dict[str, Denoise]:
@@ -128,6 +136,16 @@ def scores(pair: Pair, method: Denoise | None, measures: Sequence[Measure] = (ps
     """(slices, measures), against the full dose. Without a method, those of the low dose."""
     result = TransformedStack.of(pair.low, method) if method else pair.low
     return np.array([[measure(*images) for measure in measures] for images in slice_pairs(result, pair.full)])
+
+
+def pooled_scores(
+    pairs: Sequence[Pair], method: Denoise | None, measures: Sequence[Measure] = (psnr, ssim)
+) -> NDArray[np.float64]:
+    return np.concatenate([scores(pair, method, measures) for pair in pairs])
+
+
+def psnr_and_ssim(table: NDArray[np.float64]) -> str:
+    return "{:.2f} dB, {:.3f}".format(*table.mean(axis=0))
 
 
 def print_head(caption: str, headings: Sequence[str]) -> None:

@@ -35,7 +35,7 @@ def on_pairs(pairs: Sequence[common.Pair], method: Denoise) -> list[str]:
     gains_db, specks = [], []
     kept: dict[Task, list[float]] = {task: [] for task in KEPT_TASKS}
     for pair in pairs:
-        low = RememberedStack(pair.low)
+        low = pair.low
         denoised, gains_of_slices_db = TransformedStack.of(low, method), []
         for chunk in denoised.chunks():
             low_hu, full_hu = (stack.read(chunk.indices).hu for stack in (low, pair.full))

@@ -13,7 +13,7 @@ from ldctkit.training.request import TrainingRequest
 
 if TYPE_CHECKING:
     from ldctkit.cli.progress import ProgressDisplay
-    from ldctkit.training.session import Status
+    from ldctkit.training.trainer import TrainingStatus
 
 
 @with_method_options("method_options", lambda spec: spec.training_options)
@@ -62,7 +62,7 @@ class _View:
             with self._display.hidden():
                 console(stderr=True).print(plain(line), soft_wrap=True)
 
-    def watch(self, status: "Status") -> None:
+    def watch(self, status: "TrainingStatus") -> None:
         scores = status.validation
         note = f"loss {status.loss:.4g}, validation {scores.psnr_db:.2f} dB, lesions {scores.lesions_kept:.2f}"
         self._display("training", int(status.done * 1000), 1000, f"{status.network}: {note}")

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
@@ -24,6 +24,15 @@ def map_in_threads(function: Callable[..., T], *columns: Any) -> list[T]:
     if min(free_threads(), len(columns[0])) == 1:
         return list(map(function, *columns))
     return list(pool().map(function, *columns))
+
+
+def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """The same items in the same order. Each is made in a thread while the one before it is used."""
+    with ThreadPoolExecutor(1, "read-ahead") as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
 
 
 def free_threads() -> int:

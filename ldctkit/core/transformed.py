@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ldctkit.core.errors import LdctkitError, is_out_of_memory
 from ldctkit.core.geometry import GAP
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import CHUNK_PIXELS, BoolArray, Chunk, FloatArray, Stack
-from ldctkit.core.threads import usable_cores
+from ldctkit.core.threads import read_ahead, usable_cores
 from ldctkit.core.transform import Output, Preparable, PreparedTransform, checked_output
 
 _MAX_CHUNKS_AT_ONCE = 4  # on many cores, so that each has two slices
@@ -38,7 +37,7 @@ class TransformedStack(Stack):
         else:
             wanted = tuple(range(len(self)) if indices is None else indices)
             pieces = [wanted[start : start + size] for start in range(0, len(wanted), size)]
-        for whole in _read_ahead(self.with_neighbours(pieces)):
+        for whole in read_ahead(self.with_neighbours(pieces)):
             start = 0
             while start < len(whole.indices):
                 chunk = _part(whole, slice(start, start + size))
@@ -100,11 +99,3 @@ def _part(whole: Chunk, part: slice) -> Chunk:
     if len(whole.indices[part]) == len(whole.indices):
         return whole
     return Chunk(whole.indices[part], whole.hu[part], whole.padding[part], whole)
-
-
-def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    with ThreadPoolExecutor(1, "chunks") as reader:
-        coming = reader.submit(next, chunks, None)
-        while (chunk := coming.result()) is not None:
-            coming = reader.submit(next, chunks, None)
-            yield chunk

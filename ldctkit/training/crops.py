@@ -1,13 +1,15 @@
 """Batches of augmented crops, with lesions inserted so that a network learns to keep them."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ldctkit.core.stack import FloatArray
+from ldctkit.core.threads import read_ahead
 from ldctkit.methods.learned.network import Context
 from ldctkit.methods.learned.plan import TrainingSlice
 from ldctkit.methods.objective import Focus, log_uniform, random_lesions
@@ -44,6 +46,11 @@ class CropSampler:
         self._slices, self._lesson, self._device, self._random = slices, lesson, device, random
         self._pool: list[Pair] = []
         self._made = self._batches = 0
+
+    def batches(self, size: int) -> Generator[Batch, None, None]:
+        """Without end. Beside a GPU they are made ahead; on the CPU, that would take a core from the network."""
+        batches = (self.batch(size) for _ in count())
+        return batches if self._device == "cpu" else read_ahead(batches)
 
     def batch(self, size: int) -> Batch:
         self._batches += 1

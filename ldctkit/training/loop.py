@@ -112,9 +112,10 @@ class Loop:
         stage, schedule = self._stage, self._schedule
         started, saved_at = time.monotonic() - stage.seconds, -math.inf
         validated_at = used = budget.used(stage)
+        batches = sampler.batches(schedule.batch_size)
         try:
             while used < 1 and not schedule.is_stalled(stage):
-                self._step(sampler.batch(schedule.batch_size), schedule.rate(stage, used))
+                self._step(next(batches), schedule.rate(stage, used))
                 stage.seconds = time.monotonic() - started
                 used = budget.used(stage)
                 report(used, sum(self._losses[-50:]) / len(self._losses[-50:]))
@@ -129,6 +130,8 @@ class Loop:
             self._note_state()
             save()
             raise
+        finally:
+            batches.close()
         if stage.steps > stage.history[-1][0]:
             self._validate()
         stage.ending = "finished" if used >= 1 else "stopped early"

@@ -24,7 +24,7 @@ def train(
     watch: Callable[..., None] = lambda status: None,
     announce: Callable[[str], None] = lambda line: None,
 ) -> Model:
-    """Train, and write the weight file and the loss plot. `watch` gets a `Status` after each step."""
+    """Train, and write the weight file and the loss plot. `watch` gets a `TrainingStatus` after each step."""
     started = time.monotonic()
     spec = find_method(request.method)
     if spec.training is None:
@@ -43,7 +43,7 @@ def train(
     from ldctkit.training.dataset import load_dataset
     from ldctkit.training.loop import Schedule
     from ldctkit.training.plot import save_loss_plot
-    from ldctkit.training.session import Session
+    from ldctkit.training.trainer import Trainer
 
     device = resolve_device(request.device)
     published = spec.published_training if request.as_published else None
@@ -61,10 +61,10 @@ def train(
     }
     checkpoint = _checkpoint(request, run, announce)
     started -= sum(stage.seconds for stage in checkpoint.stages.values())
-    session = Session(dataset.slices, initial, device, request.seed, progress, checkpoint, watch, started, schedule)
+    trainer = Trainer(dataset.slices, initial, device, request.seed, progress, checkpoint, watch, started, schedule)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(request.seed)
-        trained = pkgutil.resolve_name(spec.training)(options, session)
+        trained = pkgutil.resolve_name(spec.training)(options, trainer)
     credits = dict.fromkeys(filter(None, (request.credit, initial.card.credit if initial else "")))
     scores = {name: stage.best for name, stage in checkpoint.stages.items()}
     training = "; ".join([*_settings(request), _summary(checkpoint, initial, device)])

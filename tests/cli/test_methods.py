@@ -2,6 +2,8 @@ import json
 
 from tests.support.command_line import CommandLine
 
+BASELINES = ["gaussian", "nlm", "tv"]
+
 
 def test_plugins_are_listed_with_their_options_and_a_broken_one_says_why(tmp_path):
     cli = CommandLine(tmp_path)
@@ -12,6 +14,7 @@ def test_plugins_are_listed_with_their_options_and_a_broken_one_says_why(tmp_pat
     assert methods["toy"]["options"]["--effect"].endswith("[none or blur or checker; default: blur]")
     assert not methods["broken"]["available"]
     assert "no_such_package" in methods["broken"]["summary"]
+    assert [name for name, method in methods.items() if method.get("baseline")] == list(methods)[-3:] == BASELINES
     assert report["devices"][-1] == "cpu"
 
 

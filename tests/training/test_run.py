@@ -6,12 +6,17 @@ import pytest
 import torch
 
 import ldctkit
+from ldctkit.core.progress import silent
+from ldctkit.methods.objective import ANY_ANATOMY
 from ldctkit.training import loop
+from ldctkit.training.crops import CropSampler
+from ldctkit.training.dataset import load_dataset
+from ldctkit.training.pairs import Lesson
 from ldctkit.training.request import TrainingRequest
 from ldctkit.training.run import train
 from ldctkit.weights.model_file import SHIPPED, load_model
 from tests.support.exports import snapshot, statuses
-from tests.support.noise import textured_noise
+from tests.support.noise import noisy_body, textured_noise
 from tests.support.processes import wait_until
 
 TINY = {"dncnn-gat": {"width": 8, "depth": 4}, "du-bm3d": {"width": 8, "window": 7, "group": 2, "stride": 16}}
@@ -46,6 +51,30 @@ def test_training_from_scratch_learns_and_leaves_the_input_alone(method, device,
     assert tiny.plot.read_bytes().startswith(b"\x89PNG")
     assert not tiny.checkpoint.exists()
     assert not any(secret in tiny.out.read_bytes() for secret in (b"Doe", b"MRN-4711", bytes(tiny.out.parent)))
+
+
+def test_fine_tuning_is_compared_with_its_starting_weights(tiny):
+    first = train(tiny).card.validation["general"]
+    request = replace(tiny, from_scratch=False, weights=tiny.out, out=tiny.out.with_name("next"))
+    second = train(request).card.validation["general"]
+    assert first.initial_psnr_db is None and "without denoising" in str(first)
+    assert second.initial_psnr_db == pytest.approx(first.psnr_db) and "with the starting weights" in str(second)
+
+
+def test_batches_that_are_made_ahead_are_the_same_batches(tiny):
+    slices, lesson = load_dataset(tiny, silent).slices, Lesson(32, ANY_ANATOMY, False)
+    runs = [CropSampler(slices, lesson, device, np.random.default_rng(0)).batches(2) for device in ("cpu", "cpu:0")]
+    for _ in range(3):
+        assert torch.equal(*(next(batches).noisy for batches in runs))
+
+
+def test_what_was_assumed_of_the_scans_is_said_once(tiny, tmp_path):
+    (folder := tmp_path / "arrays").mkdir()
+    for name in "ab":
+        np.save(folder / name, noisy_body((64, 64), 3, sigma_hu=10)[1])
+    lines = []
+    train(replace(tiny, full_dose=folder, steps=1), announce=lines.append)
+    assert len([line for line in lines if line.startswith("note: ") and "spacing" in line]) == 1
 
 
 def test_steps_repeat_exactly(tiny):

@@ -24,7 +24,7 @@ _STEPS_A_SECOND = 2  # a low guess, only to keep validation short in very short 
 
 
 @dataclass(frozen=True)
-class Status:
+class TrainingStatus:
     network: str
     steps: int
     done: float
@@ -34,14 +34,14 @@ class Status:
 
 
 @dataclass
-class Session:
+class Trainer:
     slices: Sequence[TrainingSlice]
     initial: Model | None
     device: str
     seed: int
     progress: Progress
     checkpoint: Checkpoint
-    watch: Callable[[Status], None]
+    watch: Callable[[TrainingStatus], None]
     started: float
     """On `time.monotonic`'s clock, and earlier by the time that a resumed run had used."""
     schedule: Schedule
@@ -72,7 +72,7 @@ class Session:
 
             def report(used: float, loss: float) -> None:
                 done = self._shares_done + share * min(used, 1)
-                self.watch(Status(name, stage.steps, done, loss, stage.history[-1][2]))
+                self.watch(TrainingStatus(name, stage.steps, done, loss, stage.history[-1][2]))
 
             sampler = CropSampler(training, lesson, self.device, random)
             loop.run(sampler, self._budget(stage, share), self.checkpoint.save, report)
