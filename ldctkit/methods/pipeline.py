@@ -75,7 +75,7 @@ class Pipeline:
         # Fading comes before the low frequencies return: it depends on the noisy value, and would shift dense bone.
         by_method = (one.hu - denoised) * fading_to_metal(one.hu)
         by_method[one.padding] = 0
-        by_method -= low_frequencies(by_method, self._noise.downsampling)
+        by_method -= low_frequencies(by_method, self._noise.downsampling, one.z_width_mm is not None)
         if one.changing is not None:
             by_method -= resized(one.changing, source.shape) * gaussian(by_method, _SMALL_VESSEL_MM / self._pixel_mm)
         if self._options.target_noise_hu is None:

@@ -13,7 +13,7 @@ NOISE_LEFT = 0.25
 """The share of the noise that methods aim to leave. A quarter dose shares that much with the full dose."""
 
 _LAGS = (1, 1, 2, 2)  # a [1, 2, 1] filter at each; together, nearly a Gaussian of `_BLUR_PX`
-_BLUR_PX = 2.2
+_BLUR_PX, _BLUR_WITH_NEIGHBOURS_PX = 2.2, 1.7
 BLUR_REACH = sum(_LAGS)
 _METAL_FROM_HU, METAL_HU = 2000.0, 2500.0
 
@@ -23,9 +23,12 @@ def fading_to_metal(hu: Images) -> Images:
     return ((METAL_HU - hu) * (1 / (METAL_HU - _METAL_FROM_HU))).clip(0, 1)
 
 
-def low_frequencies(removed: FloatArray, downsampling: int) -> FloatArray:
-    """What is given back. CT noise has little power there, while mean HU and faint lesions lie there."""
-    return gaussian(removed, _BLUR_PX * downsampling)
+def low_frequencies(removed: FloatArray, downsampling: int, has_neighbours: bool) -> FloatArray:
+    """What is given back. CT noise has little power there, while mean HU and faint lesions lie there.
+
+    Averaging along z has cost a small lesion some of its contrast already, so more is then given back.
+    """
+    return gaussian(removed, (_BLUR_WITH_NEIGHBOURS_PX if has_neighbours else _BLUR_PX) * downsampling)
 
 
 def safe_to_remove(removed: Images, hu: Images) -> Images:

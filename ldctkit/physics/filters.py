@@ -17,11 +17,11 @@ _MAX_DIRECT_SIGMA_PX = 5.0
 
 def gaussian(image: Image, sigma_px: float | Sequence[float]) -> FloatArray:
     """With mirrored borders, which keeps the mean. Two widths are down the rows, then across the columns."""
-    down, across = np.broadcast_to(sigma_px, 2).tolist()
+    down, across = sigma_px if isinstance(sigma_px, Sequence) else (sigma_px, sigma_px)
     if (factor := int(2 * min(down, across) / _MAX_DIRECT_SIGMA_PX)) > 1:
         small = reduced(image, factor)
         scales = np.divide(small.shape, image.shape)
-        return resized(gaussian(small, np.sqrt(np.square(scales * (down, across)) - 0.25)), image.shape)
+        return resized(gaussian(small, np.sqrt(np.square(scales * (down, across)) - 0.25).tolist()), image.shape)
     sides = [2 * int(3 * sigma + 0.5) + 1 for sigma in (across, down)]
     return np.asarray(cv2.GaussianBlur(image, sides, across, sigmaY=down, borderType=cv2.BORDER_REFLECT))
 
