@@ -13,6 +13,7 @@ from ldctkit.methods.f2n import PAPER_EDGE_WEIGHT, PAPER_LEARNING_RATE, PAPER_ST
 from ldctkit.methods.f2n.crops import Crops
 from ldctkit.methods.f2n.loss import balanced_edge_weight, edges, local_shuffle, reconstruction_loss, views
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
+from ldctkit.methods.f2n.predictor import PatchOffsets
 from ldctkit.methods.objective import weighted_error
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.safeguards import blur
@@ -103,6 +104,9 @@ def _initialised(model: AttentionGuidedFilter, random: np.random.Generator) -> A
             if isinstance(layer, nn.Linear) and layer.weight.any():
                 for parameter in layer.parameters():
                     parameter.copy_(torch.from_numpy(random.uniform(-1, 1, parameter.shape) / layer.in_features**0.5))
+    for layer in model.modules():
+        if isinstance(layer, PatchOffsets):
+            layer.spare_peaks()
     return model
 
 

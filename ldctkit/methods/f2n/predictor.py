@@ -9,7 +9,7 @@ from torch.nn import functional
 PATCH = 8
 TILE = 8  # patches attend within tiles of this many a side
 _WIDTH, _HEAD = 16, 8
-_STATISTICS = 10
+_STATISTICS, _PEAK_STATISTIC = 10, 4
 _ATTENTION_SHARE = 0.15  # with more, the tiles show in the maps
 _MIN_SIGMA, _MAX_SIGMA_PX = 0.1, 6.0
 _MIN_PUBLISHED_SIGMA = 1e-6  # only so that nothing is divided by 0
@@ -21,7 +21,7 @@ class SigmaPredictor(nn.Module):
         super().__init__()
         self.units = nn.Buffer(torch.tensor([start[0], start[1], start[1]]).view(1, 3, 1, 1) / math.log(2))
         self.base = nn.Parameter(torch.zeros(1, 3, 1, 1))
-        self.by_patch = _PatchOffsets() if attention else None
+        self.by_patch = PatchOffsets() if attention else None
 
     def forward(self, images: Tensor, levels: Tensor, local: Tensor) -> Tensor:
         """(images, 3, rows, columns). The arguments are those of the whole filter."""
@@ -71,7 +71,7 @@ class PublishedPredictor(nn.Module):
         return by_pixel[..., :rows, :columns]
 
 
-class _PatchOffsets(nn.Module):
+class PatchOffsets(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.pixels = nn.Linear(PATCH * PATCH, _WIDTH - _STATISTICS, bias=False)
@@ -80,6 +80,11 @@ class _PatchOffsets(nn.Module):
         self.norm = nn.LayerNorm(_WIDTH)
         self.head = nn.Linear(_WIDTH + _STATISTICS, 3, bias=False)
         nn.init.zeros_(self.head.weight)
+
+    @torch.no_grad()
+    def spare_peaks(self) -> None:
+        """Start with a narrower range where a patch holds a peak. Every fit moves that way, and 60 steps are few."""
+        self.head.weight[0, _WIDTH + _PEAK_STATISTIC] = -1.0
 
     def forward(self, images: Tensor, levels: Tensor, local: Tensor, tile: list[int]) -> Tensor:
         count, rows, columns = images.shape

@@ -3,8 +3,11 @@ import pytest
 import torch
 
 import ldctkit
+from ldctkit.core.transformed import TransformedStack
+from ldctkit.methods.denoising import Denoise
 from ldctkit.methods.f2n.model import AttentionGuidedFilter
 from ldctkit.methods.f2n.predictor import _spread
+from ldctkit.physics.body import body_mask
 from tests.support.noise import noisy_body, rms
 
 
@@ -42,6 +45,17 @@ def test_fitting_beats_the_starting_filter():
     unfitted, fitted = (ldctkit.denoise_array(noisy, spacing_mm=spacing_mm, steps=steps) for steps in (1, None))
     target = clean + (noisy - clean) / 4
     assert rms(fitted - target) < rms(unfitted - target)
+
+
+@pytest.mark.parametrize("case", ["L096-D45-3mm", "L506-B30-1mm"])
+def test_the_range_width_varies_within_real_bodies_of_a_sharp_and_a_smooth_kernel(case, shared_data):
+    stack = ldctkit.read_export(shared_data / "pairs" / case / "low").series[0].stacks[0]
+    denoised = TransformedStack.of(stack, Denoise.create("f2n", maps=True, device="cpu"))
+    ((chunk, output),) = denoised.outputs(stack.sample_indices(4))
+    for stage in (1, 2):
+        sigmas_hu = output.maps[f"stage{stage}_sigma_r_hu"]
+        bodies = [image[body] for image, body in zip(sigmas_hu, body_mask(chunk.hu, chunk.padding), strict=True)]
+        assert np.mean([body.std() / body.mean() for body in bodies]) > 0.15
 
 
 def test_the_seed_decides_the_pixels_and_torchs_generator_does_not():
