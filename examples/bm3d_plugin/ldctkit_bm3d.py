@@ -37,11 +37,13 @@ class _Prepared:
     def apply(self, chunk: "NoisyChunk") -> FloatArray:
         import bm3d
 
+        profile = bm3d.BM3DProfile()
+        profile.lambda_thr3d, profile.mu2 = 2.7, 1.0  # the classical values; its own choice needs numpy.trapz, now gone
         denoised = chunk.hu.copy()
         for image, one in zip(denoised, chunk.slices, strict=True):
             if one.noise.typical_hu:
                 power = self.power * image.size * (one.noise.typical_hu / _SPAN_HU) ** 2
-                image[:] = bm3d.bm3d((image + 1024) / _SPAN_HU, power) * _SPAN_HU - 1024
+                image[:] = bm3d.bm3d((image + 1024) / _SPAN_HU, power, profile) * _SPAN_HU - 1024
         return denoised
 
 
