@@ -82,6 +82,11 @@ def test_the_papers_training_learns_and_can_be_resumed(tiny):
     assert ldctkit.denoise_array(noisy, weights=tiny.out, as_published=True).std() < 49
 
 
+def test_dncnn_gat_at_its_full_width_does_not_diverge_at_the_papers_rate(tiny):
+    scores = train(replace(tiny, method_options={"depth": 4}, steps=25)).card.validation["general"]
+    assert scores.psnr_db > scores.input_psnr_db
+
+
 def test_our_own_weights_cannot_pass_for_the_papers(tiny):
     ours = SHIPPED / "dncnn-gat.safetensors"
     for weights, words in ((None, "no such weights are shipped"), (ours, "not trained so")):

@@ -34,6 +34,9 @@ class DnCnnGat(DenoisingNetwork):
         self.blocks = nn.ModuleList(_Block(width, dilations[start : start + 2]) for start in range(0, depth - 2, 2))
         self.last = nn.Conv2d(width, 4, 3, padding=1)
         nn.init.zeros_(self.last.weight)
+        if self.is_published:  # the level of air would swamp the noise, and SGD at the paper's rate would diverge
+            with torch.no_grad():
+                self.first.weight[:, :4] -= self.first.weight[:, :4].mean(dim=(1, 2, 3), keepdim=True)
 
     def forward(self, hu: Tensor, context: Context) -> Tensor:
         rows, columns = hu.shape[-2:]
