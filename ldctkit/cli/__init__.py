@@ -34,6 +34,14 @@ def _interrupt_between_imports(number: int, frame: FrameType | None) -> None:
         frame = frame.f_back
     if not frame:
         raise KeyboardInterrupt
-    again = threading.Timer(_IMPORT_PATIENCE_S, signal.raise_signal, [number])
+    again = threading.Timer(_IMPORT_PATIENCE_S, _signal_main_thread, [number])
     again.daemon = True
     again.start()
+
+
+def _signal_main_thread(number: int) -> None:
+    """A signal to any other thread would not wake the main one from a wait."""
+    if sys.platform == "win32":
+        signal.raise_signal(number)
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, number)

@@ -20,6 +20,7 @@ from ldctkit.physics.noise_figure import FIGURE_SLICES, FlatRegions, noise_figur
 from ldctkit.physics.stack_noise import MIN_NOISE_HU
 
 _MIN_SHARE_OF_TARGET = 0.5
+_BESIDE_METAL_PX = 2  # so steep an edge is beyond what the methods know
 _SMALL_VESSEL_MM = 0.5  # what this blur leaves decides the time curve of a small vessel
 
 
@@ -71,9 +72,10 @@ class Pipeline:
         source = one.source_hu
         if neighbour_share is not None:
             one = replace(one, hu=source + neighbour_share * (one.hu - source))
-        by_neighbours = (source - one.hu) * fading_to_metal(one.hu)
+        fading = fading_to_metal(local_maximum(one.hu, _BESIDE_METAL_PX))
+        by_neighbours = (source - one.hu) * fading
         # Fading comes before the low frequencies return: it depends on the noisy value, and would shift dense bone.
-        by_method = (one.hu - denoised) * fading_to_metal(one.hu)
+        by_method = (one.hu - denoised) * fading
         by_method[one.padding] = 0
         by_method -= low_frequencies(by_method, self._noise.downsampling, one.z_width_mm is not None)
         if one.changing is not None:

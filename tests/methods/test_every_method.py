@@ -125,7 +125,8 @@ def test_a_thin_volume_gains_from_its_neighbours_and_keeps_a_flat_stone(method):
     clean[4] += 200 * lesion_profile((96, 96), (48, 48), (2.2, 2.2))
     noisy = clean + textured_noise(clean.shape, 30, 0.6)
     together, alone = (denoise(noisy, method, slice_step_mm=1, neighbours=used) for used in (True, False))
-    assert rms(together - clean) < 0.95 * rms(alone - clean)
+    coarse_errors = [ndimage.gaussian_filter(hu - clean, 2, axes=(1, 2)) for hu in (together, alone)]
+    assert rms(coarse_errors[0]) < 0.8 * rms(coarse_errors[1])
     profile = together[:, 47:50, 47:50].mean(axis=(1, 2)) - 40
     assert profile[4] > 160 and np.abs(profile[[3, 5]]).max() < 35
 
