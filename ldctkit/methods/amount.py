@@ -10,7 +10,7 @@ from ldctkit.physics.noise_figure import FlatRegions
 
 _DIAMETERS_MM, _CLEAN_HU = (205.0, 245.0), (2.7, 11.0)  # a head, and a trunk
 _CUT_OFF_SHARE = 0.1  # of the image's border; with more tissue on it, the body is larger than what is seen
-_EASING = 0.7
+_EASING = 0.62
 _GRAIN_MM = 3.0
 _FLAT_SDS, _STRUCTURE_SDS = 4.2, 5.6
 _STEPS = np.linspace(0, 1, 21, dtype=np.float32)

@@ -13,7 +13,7 @@ from ldctkit.physics.filters import Image, gaussian, local_maximum, local_mean, 
 from ldctkit.physics.local_noise import CELL
 
 _FINEST_MM, _COARSEST_MM = 0.5, 2.5  # between these blurs lies detail of 1 to 3 mm
-_LARGER_MM, _LARGER_SDS = (1.4, 4.0), (4.3, 5.3)
+_LARGER_MM, _LARGER_SDS = (1.0, 3.5), (4.3, 5.1)
 _POINT_RADIUS_MM = 1.0
 _ORDINARY_SDS = 4.1  # noise alone reaches this in most slices
 _DOUBTFUL_SDS, _CERTAIN_SDS = 5.0, 5.6

@@ -7,7 +7,7 @@ to them accounts for the noise in the frequencies that were set aside.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ class NoiseEstimate:
     poisson_share: float
     """How much of the variance grows with the pixel value: variance = sigma^2 (1 + share x HU / 1024)."""
 
-    @property
+    @cached_property
     def sigma_hu(self) -> float:
         return float(np.median([sigma for sigma in self.slice_sigma_hu if sigma > 0] or [0.0]))
 
