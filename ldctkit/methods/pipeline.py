@@ -58,8 +58,7 @@ class Pipeline:
     def finished(self, one: NoisySlice, denoised: FloatArray, steering: Steering | None = None) -> FloatArray:
         """What a user gets of a method's result."""
         if self._options.as_published:
-            removed = np.where(one.padding, np.float32(0), one.hu - denoised)
-            return one.hu - np.float32(self._options.strength) * removed
+            return np.where(one.padding, one.hu, one.hu - np.float32(self._options.strength) * (one.hu - denoised))
         if steering is None:
             return self._safe(one, denoised, None)
         result = self._safe(one, denoised, steering.neighbour_share)
