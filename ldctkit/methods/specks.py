@@ -2,7 +2,7 @@
 
 A method lowers the noise, and keeps a peak of it that might have been a stone. The peak has not grown, but it is now
 alone, and a reader would report it. So a point that noise could have made may stand out of the result no more than
-noise ordinarily does, and one that noise could not have made keeps its contrast.
+it did before, and one that noise could not have made keeps its contrast.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ _FINEST_MM, _COARSEST_MM = 0.5, 2.5  # between these blurs lies detail of 1 to 3
 _LARGER_MM, _LARGER_SDS = (1.0, 3.5), (4.3, 5.1)
 _POINT_RADIUS_MM = 1.0
 _ORDINARY_SDS = 4.1  # noise alone reaches this in most slices
+_UNREMARKABLE_SDS, _KEPT_STANDING = 3.7, 0.95
 _DOUBTFUL_SDS, _CERTAIN_SDS = 5.0, 5.6
 _SECOND_LOOK = 0.9  # two looks give noise two chances
 _STRUCTURE_SDS, _STRUCTURE_REACH_MM = (6.5, 9.0), 3.0
@@ -41,8 +42,11 @@ def with_true_specks(result: FloatArray, one: NoisySlice, pixel_mm: float) -> Fl
         evidence = np.maximum(evidence, peaks * np.float32(_SECOND_LOOK))
     radius_px, size_after = round(_POINT_RADIUS_MM / pixel_mm), np.abs(after)
 
-    excess: Image = (1 - np.float32(_ORDINARY_SDS) * noise_after / (size_after + np.float32(1e-3))).clip(0, 1)
-    excess *= ramp(local_maximum(evidence, radius_px), _CERTAIN_SDS, _DOUBTFUL_SDS)
+    # A level limit would make all doubtful points alike, and an observer could no longer tell a stone from the rest.
+    around = local_maximum(evidence, radius_px)
+    allowed = np.maximum(around * np.float32(_KEPT_STANDING), np.float32(_UNREMARKABLE_SDS)) * noise_after
+    excess: Image = (1 - allowed / (size_after + np.float32(1e-3))).clip(0, 1)
+    excess *= ramp(around, _CERTAIN_SDS, _DOUBTFUL_SDS)
     excess *= resized(_without_structure(evidence, one, pixel_mm), excess.shape)
     excess *= resized(_where_denoised(result, one, pixel_mm), excess.shape)
     lowered = _spread(excess, radius_px) * after * np.float32(_OVERCORRECTION)

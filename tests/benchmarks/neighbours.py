@@ -1,7 +1,7 @@
 """What neighbouring slices gain against a clean truth: neighbours.py THIN_SERIES.
 
-No scan is free of noise. The truth is the scan after a strong denoising within each slice, which leaves its detail along
-z as it was; simulated noise is then added to that.
+No scan is free of noise. The truth is the scan after a strong denoising within each slice, which leaves its detail
+along z as it was; simulated noise is then added to that.
 """
 
 import sys
