@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class TransformedStack(Stack):
                     traceback.clear_frames(error.__traceback__)  # they hold the tensors of the failed attempt
                     size = len(chunk.indices) // 2
                     continue
-                yield chunk, output
+                yield replace(chunk, neighbours=None), output  # a sink may hold it for a while
                 start += len(chunk.indices)
 
     def _read(self, indices: tuple[int, ...]) -> Chunk:

@@ -87,7 +87,8 @@ def cpu_has_bfloat16() -> bool:
     """Whether the processor computes in it. Emulation is slower than float32."""
     import torch
 
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    # Torch may be held to older instructions than the processor has.
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16")) and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 @contextmanager

@@ -22,7 +22,6 @@ _MAX_Z_NEIGHBOURS = 6  # on each side; slices that lie closer still share nearly
 
 
 class _Measured(NamedTuple):
-    read_hu: FloatArray
     alone: NoisySlice
     outline: Outline | None
 
@@ -49,6 +48,7 @@ class Neighbours:
         near = {index: self._geometry.along_z(index, self.reach.z_mm) for index in wanted}
         seen = sorted({*wanted, *(other for others in near.values() for other in others)})
 
+        self._recent = {index: one for index, one in self._recent.items() if index in seen}
         known = self._recent = dict(zip(seen, map_in_threads(partial(self._measured, chunk), seen), strict=True))
         slices = {
             one.index: one for one in map_in_threads(lambda index: self._along_z(index, near[index], known), wanted)
@@ -63,12 +63,12 @@ class Neighbours:
         """The next chunk needs many of the same slices. Pixels are compared, as chunks may come of another stack."""
         hu, padding = chunk.at(index)
         earlier = self._recent.get(index)
-        if earlier and np.array_equal(earlier.read_hu, hu) and np.array_equal(earlier.alone.padding, padding):
+        if earlier and (earlier.alone.padding == padding).all() and ((earlier.alone.hu == hu) | padding).all():
             return earlier
         hu, padding = hu.copy(), padding.copy()  # views would hold their whole chunk
         continued, local = _continued(hu, padding), self._noise.local(hu, padding)
         outline = self._comparer.outline(continued, padding, local) if self.reach.z_mm else None
-        return _Measured(hu, NoisySlice(index, continued, padding, local, continued, local), outline)
+        return _Measured(NoisySlice(index, continued, padding, local, continued, local), outline)
 
     def _time_run(self, index: int) -> tuple[int, ...]:
         """The images of this position that are averaged together. Runs are fixed, so chunking changes nothing."""
@@ -80,12 +80,12 @@ class Neighbours:
         return next(run for run in runs if index in run)
 
     def _along_z(self, index: int, others: list[int], known: dict[int, _Measured]) -> NoisySlice:
-        _, own, own_outline = known[index]
+        own, own_outline = known[index]
         if not others or own_outline is None:
             return own
         images, outlines = [own.hu], [own_outline]
         for other in others:
-            _, neighbour, outline = known[other]
+            neighbour, outline = known[other]
             hu = neighbour.hu
             if any(offset_px := self._geometry.offset_px(index, other)) or outline is None:
                 hu, padding = _in_line(hu, neighbour.padding, offset_px)

@@ -37,7 +37,7 @@ class FlatRegions:
         (means_hu, spreads_hu), small = (_statistics(hu, padding, size) for size in (side, small_side))
         for low_hu, high_hu in _TISSUES_HU:
             quiet_hu = small[1][(small[0] > low_hu) & (small[0] < high_hu)]
-            limit_hu = min(_MAX_SPREAD * np.quantile(quiet_hu, 0.25), _MAX_NOISE_HU) if len(quiet_hu) else -1
+            limit_hu = min(_MAX_SPREAD * float(np.quantile(quiet_hu, 0.25)), _MAX_NOISE_HU) if len(quiet_hu) else -1.0
             places = np.flatnonzero((means_hu > low_hu) & (means_hu < high_hu) & (spreads_hu <= limit_hu))
             if len(places) >= min(_ENOUGH_REGIONS, len(means_hu) / 4):
                 break

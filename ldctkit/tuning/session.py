@@ -19,7 +19,7 @@ from ldctkit.core.errors import LdctkitError, UsageError
 from ldctkit.core.options import changed_options
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import AIR_HU, BoolArray, FloatArray
-from ldctkit.core.transform import Description
+from ldctkit.core.transform import Description, Preparable
 from ldctkit.core.transformed import TransformedStack
 from ldctkit.io.series import Series
 from ldctkit.methods import f2n
@@ -62,7 +62,9 @@ class TuningSession(BatchObserver):
         self._options = replace(options, series=(self.series.uid,))
 
         method = F2N(transform.method_options, Runtime(resolve_device(transform.device), transform.options.seed))
-        self._pipelines = [Pipeline(method, transform.options, stack, progress) for stack in self.stacks]
+        self._pipelines = [
+            Pipeline(cast(Preparable, method), transform.options, stack, progress) for stack in self.stacks
+        ]
         self._prepared = [cast(PreparedF2N, pipeline.method) for pipeline in self._pipelines]
         any_filter = next(filter(None, (prepared.fitted for prepared in self._prepared)), None)
         if any_filter is None:

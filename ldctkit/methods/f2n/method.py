@@ -72,12 +72,8 @@ class PreparedF2N:
         self, method: F2N, stack: NoisyStack, fitted: FittedFilter | None, record: Record, stack_number: int = 0
     ) -> None:
         self.fitted, self.record = fitted, record
-        self._method, self._noise, self._geometry, self._stack_number = (
-            method,
-            stack.noise,
-            stack.geometry,
-            stack_number,
-        )
+        self._method, self._stack_number = method, stack_number
+        self._noise, self._geometry = stack.noise, stack.geometry
 
     def apply(self, chunk: NoisyChunk) -> SteeredOutput:
         slices = each_slice(self._slice, chunk, self._method.runtime.device, one_thread=True)
@@ -98,4 +94,5 @@ class PreparedF2N:
 
     def _slice(self, one: NoisySlice) -> FilteredSlice:
         changes = self._method.edits.at(self._stack_number, self._geometry.planes[one.index])
-        return self.unedited(one).changed(changes, self._geometry.spacing_mm)
+        filtered = self.unedited(one).changed(changes, self._geometry.spacing_mm)
+        return filtered if self._method.runtime.maps else replace(filtered, widths=())  # they are six images
