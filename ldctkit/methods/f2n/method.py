@@ -95,4 +95,4 @@ class PreparedF2N:
     def _slice(self, one: NoisySlice) -> FilteredSlice:
         changes = self._method.edits.at(self._stack_number, self._geometry.planes[one.index])
         filtered = self.unedited(one).changed(changes, self._geometry.spacing_mm)
-        return filtered if self._method.runtime.maps else replace(filtered, widths=())  # they are six images
+        return filtered if self._method.runtime.maps else replace(filtered, windows=())  # they hold six images
