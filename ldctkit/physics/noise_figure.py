@@ -15,7 +15,7 @@ _SIDE_MM, _MIN_SIDE_PX = 14.0, 10
 _SMALL_SIDE_MM, _MIN_SMALL_SIDE_PX = 4.0, 5
 _ANATOMY_BLUR_MM = 2.0
 _TISSUES_HU = ((-15.0, 180.0), (-250.0, 250.0), (-930.0, np.inf))  # organs and water; or fat too; or anything but air
-_ENOUGH_REGIONS = 4
+_ENOUGH_REGIONS, _ENOUGH_SMALL_SQUARES = 4, 24
 _MAX_SPREAD = 2.1  # times that of quiet small squares; beyond it lies anatomy
 _MAX_NOISE_HU = 300.0
 _MAX_ROUGHNESS = 1.8  # times that of the flattest regions
@@ -35,14 +35,16 @@ class FlatRegions:
         side = min(max(round(_SIDE_MM / pixel_mm), _MIN_SIDE_PX), max(min(hu.shape) // 3, _MIN_SIDE_PX))
         small_side = min(max(round(_SMALL_SIDE_MM / pixel_mm), _MIN_SMALL_SIDE_PX), side)
         (means_hu, spreads_hu), small = (_statistics(hu, padding, size) for size in (side, small_side))
+        limit_hu = _MAX_NOISE_HU
         for low_hu, high_hu in _TISSUES_HU:
             quiet_hu = small[1][(small[0] > low_hu) & (small[0] < high_hu)]
-            limit_hu = min(_MAX_SPREAD * float(np.quantile(quiet_hu, 0.25)), _MAX_NOISE_HU) if len(quiet_hu) else -1.0
+            if len(quiet_hu) >= min(_ENOUGH_SMALL_SQUARES, len(small[1]) / 4):  # it holds for the later tissues too
+                limit_hu = min(limit_hu, _MAX_SPREAD * float(np.quantile(quiet_hu, 0.25)))
             places = np.flatnonzero((means_hu > low_hu) & (means_hu < high_hu) & (spreads_hu <= limit_hu))
             if len(places) >= min(_ENOUGH_REGIONS, len(means_hu) / 4):
                 break
-        else:
-            return cls(side, places[:0])
+        if not len(places):
+            return cls(side, places)
         smooth = gaussian(hu, min(max(_ANATOMY_BLUR_MM / pixel_mm, 1.0), side / 6))
         roughness = _squares(smooth, side)[places].std(axis=1)
         places = places[roughness <= _MAX_ROUGHNESS * np.quantile(roughness, 0.15)]

@@ -79,6 +79,14 @@ def test_the_figure_is_the_standard_deviation_in_flat_tissue(sigma_hu, blur_px):
     assert noise_figures(ArrayStack(noisy).read(), spacing_mm) == pytest.approx(sigma_hu, rel=0.06)
 
 
+def test_a_small_flat_insert_gives_the_figure_and_rough_bone_does_not():
+    hu = np.full((256, 256), -1000, np.float32)
+    hu[20:60, 20:60] = 100
+    hu[100:, :] = 700 + textured_noise((156, 256), 80, 2)
+    hu += textured_noise(hu.shape, 5, 0.6)
+    assert FlatRegions.find(hu, hu > 1e4, (1.0, 1.0)).noise_hu(hu) == pytest.approx(5, rel=0.15)
+
+
 def test_a_slice_without_flat_tissue_has_no_figure():
     stripes = np.where(np.indices((128, 128))[1] // 12 % 2, 900, -1000).astype(np.float32)
     for hu in (stripes, np.full((64, 64), -1000, np.float32)):
