@@ -50,7 +50,8 @@ def test_any_format_order_of_axes_and_encoding_gives_the_same_hu(tmp_path, expec
     assert statuses(denoise_with_toy(source.parent, tmp_path / "out", **options)) == ["done"]
     new = load_volume(tmp_path / "out" / source.name).T.transpose(np.argsort(order))
     assert new.dtype == values.dtype
-    np.testing.assert_allclose(new * float(slope) + intercept, expected_hu, atol=0.51)
+    lowest_hu = intercept if new.dtype.kind == "u" else -np.inf  # an unsigned type holds nothing under its zero
+    np.testing.assert_allclose(new * float(slope) + intercept, np.maximum(expected_hu, lowest_hu), atol=0.51)
 
     (series,) = read_export(tmp_path / "out", rescale=(slope, intercept), spacing_mm=SPACING_MM).series
     assert series.provenance.settings["method"] == "toy"
