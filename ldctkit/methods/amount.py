@@ -50,8 +50,6 @@ def grain_of(one: NoisySlice, denoised: FloatArray, comparer: Comparer, pixel_mm
 
 def share_to_reach(target_hu: float, hu: FloatArray, removable: FloatArray, regions: FlatRegions) -> float:
     """Of `removable`, from 0 to 1: the smallest that brings the noise figure to the target, or else the best."""
-    if not len(regions.places):
-        return 0.0
     noisy, part = regions.deviations(hu), regions.deviations(removable)
     own, both, its = ((first * second).sum(axis=1) for first, second in ((noisy, noisy), (noisy, part), (part, part)))
     squares = own - 2 * _STEPS[:, None] * both + _STEPS[:, None] ** 2 * its

@@ -29,7 +29,7 @@ class _Measured(NamedTuple):
 class Neighbours:
     def __init__(self, geometry: Geometry, noise: StackNoise, are_used: bool) -> None:
         self._geometry, self._noise = geometry, noise
-        self._comparer = Comparer(noise, geometry.shape, geometry.spacing_mm)
+        self.comparer = Comparer(noise, geometry.shape, geometry.spacing_mm)
         self._recent: dict[int, _Measured] = {}
         self.reach = _reach(geometry) if are_used and noise.is_present else Reach()
 
@@ -56,7 +56,7 @@ class Neighbours:
         for run in runs:
             if len(run) > 1:
                 frames = [slices[index] for index in run]
-                slices.update(zip(run, along_time.averaged(frames, self._comparer, self._noise), strict=True))
+                slices.update(zip(run, along_time.averaged(frames, self.comparer, self._noise), strict=True))
         return [slices[index] for index in chunk.indices]
 
     def _measured(self, chunk: Chunk, index: int) -> _Measured:
@@ -67,7 +67,7 @@ class Neighbours:
             return earlier
         hu, padding = hu.copy(), padding.copy()  # views would hold their whole chunk
         continued, local = _continued(hu, padding), self._noise.local(hu, padding)
-        outline = self._comparer.outline(continued, padding, local) if self.reach.z_mm else None
+        outline = self.comparer.outline(continued, padding, local) if self.reach.z_mm else None
         return _Measured(NoisySlice(index, continued, padding, local, continued, local), outline)
 
     def _time_run(self, index: int) -> tuple[int, ...]:
@@ -89,7 +89,7 @@ class Neighbours:
             hu = neighbour.hu
             if any(offset_px := self._geometry.offset_px(index, other)) or outline is None:
                 hu, padding = _in_line(hu, neighbour.padding, offset_px)
-                outline = self._comparer.outline(hu, padding, neighbour.noise)
+                outline = self.comparer.outline(hu, padding, neighbour.noise)
             images.append(hu)
             outlines.append(outline)
         indices = [index, *others]
@@ -99,7 +99,7 @@ class Neighbours:
         near = along_z.Neighbourhood(
             images, outlines, distances_mm, correlation, self._geometry.thickness_mm(index) or 1.0
         )
-        average = along_z.ZAverage(self._comparer, near)
+        average = along_z.ZAverage(self.comparer, near)
         below, above = (images[indices.index(other)] if other in others else None for other in (index - 1, index + 1))
         return replace(
             own,

@@ -9,7 +9,6 @@ from ldctkit.core.stack import Chunk, FloatArray, Stack
 from ldctkit.core.threads import map_in_threads
 from ldctkit.core.transform import Output, Preparable, Reach, checked_output
 from ldctkit.methods import amount
-from ldctkit.methods.agreement import Comparer
 from ldctkit.methods.neighbours import Neighbours
 from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack, SteeredOutput, Steering
 from ldctkit.methods.options import DenoiseOptions
@@ -36,7 +35,6 @@ class Pipeline:
         )
         self._options, self._noise, self._spacing_mm = options, stack.noise, geometry.spacing_mm
         self._pixel_mm = geometry.pixel_mm
-        self._comparer = Comparer(stack.noise, geometry.shape, geometry.spacing_mm)
         self._measured = set(stack.sample_indices(FIGURE_SLICES))
         own, shared = self.method.record, self.neighbours.reach
         texts = [self._target_text(stack), self.neighbours.describe(), stack.noise.describe(), own.text]
@@ -112,7 +110,9 @@ class Pipeline:
             return np.zeros_like(by_method)
         if regions.noise_hu(one.hu) <= target_hu:
             return by_neighbours * np.float32(amount.share_to_reach(target_hu, one.source_hu, by_neighbours, regions))
-        grain = amount.grain_of(one, one.hu - by_method, self._comparer, self._pixel_mm) * fading_to_metal(one.hu)
+        grain = amount.grain_of(one, one.hu - by_method, self.neighbours.comparer, self._pixel_mm) * fading_to_metal(
+            one.hu
+        )
         if steered is not None:
             grain = by_method + steered * (grain - by_method)
         # Faint anatomy can pass for noise in the regions, so the noise model sets a limit.

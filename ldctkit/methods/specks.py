@@ -1,4 +1,4 @@
-"""Let the source decide which points stand out: denoising makes no speck, and dims none that is really there.
+"""Let the source decide which points stand out: denoising makes no speck, and dims none that is clear.
 
 A method lowers the noise, and keeps a peak of it that might have been a stone. The peak has not grown, but it is now
 alone, and a reader would report it. So a point that noise could have made may stand out of the result no more than

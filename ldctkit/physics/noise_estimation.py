@@ -86,11 +86,6 @@ def flat_blocks(hu: FloatArray, padding: BoolArray, variance: FloatArray | None 
     return FlatBlocks(places[flattest], power[flattest][:, _FINE])
 
 
-def spread_in(hu: FloatArray, chosen: FlatBlocks) -> float:
-    """The typical standard deviation within these blocks, as regions of interest would give it."""
-    return float(np.median(as_blocks(hu)[chosen.places].std(axis=(1, 2), ddof=1)))
-
-
 def fit_spectrum(slices: Sequence[FlatBlocks]) -> NoiseSpectrum:
     power = np.concatenate([blocks.power for blocks in slices]).astype(np.float64)
     power = power[power.sum(axis=1) > 0]
@@ -116,11 +111,11 @@ def _poisson_share(hu: FloatArray, padding: BoolArray, spectrum: NoiseSpectrum, 
     return float(np.clip((ratio - 1) * POISSON_OFFSET_HU / np.median(means[dark]), 0, _MAX_POISSON_SHARE))
 
 
-def as_blocks(image: NDArray) -> NDArray:
-    """(blocks, BLOCK, BLOCK), leaving out what does not fill a block."""
-    rows, columns = image.shape[0] // BLOCK, image.shape[1] // BLOCK
-    tiled = image[: rows * BLOCK, : columns * BLOCK].reshape(rows, BLOCK, columns, BLOCK)
-    return tiled.swapaxes(1, 2).reshape(-1, BLOCK, BLOCK)
+def as_blocks(image: NDArray, side: int = BLOCK) -> NDArray:
+    """(blocks, side, side), leaving out what does not fill a block."""
+    rows, columns = image.shape[0] // side, image.shape[1] // side
+    tiled = image[: rows * side, : columns * side].reshape(rows, side, columns, side)
+    return tiled.swapaxes(1, 2).reshape(-1, side, side)
 
 
 def _is_inside(padding: BoolArray) -> BoolArray:

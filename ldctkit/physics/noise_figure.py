@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ldctkit.core.stack import BoolArray, Chunk, FloatArray
 from ldctkit.physics.filters import gaussian
+from ldctkit.physics.noise_estimation import as_blocks
 
 FIGURE_SLICES = 16
 """A stack's figure is the median over a sample of this many slices."""
@@ -76,6 +77,4 @@ def _statistics(hu: FloatArray, padding: BoolArray, side: int) -> tuple[FloatArr
 
 
 def _squares(image: NDArray, side: int) -> NDArray:
-    rows, columns = image.shape[0] // side, image.shape[1] // side
-    tiled = image[: rows * side, : columns * side].reshape(rows, side, columns, side)
-    return tiled.swapaxes(1, 2).reshape(rows * columns, side * side)
+    return as_blocks(image, side).reshape(-1, side * side)
