@@ -1,6 +1,6 @@
 """Run a transform over everything in IN."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing, suppress
 
 from ldctkit.batch.options import BatchOptions
@@ -32,7 +32,8 @@ def run_batch(
         executor = cleanup.enter_context(closing(_first_executor(options)))
         # Only a worker knows the devices, and asking it loads torch. A lone new series does that while it is read.
         may_spread = isinstance(executor, LocalWorkers) and len(planned) > 1 and options.jobs != 1
-        description, gpus = Description("", {}), 0
+        description = Description("", {})
+        gpus: Sequence[int] = ()
         if (may_spread and transform.device in _ANY_GPU) or any(task.needs_check for task in planned):
             ((_, answer),) = executor.run(_description_and_gpus, [transform], lambda *step: None)
             if isinstance(answer, WorkerLost):
@@ -49,7 +50,7 @@ def run_batch(
         if options.dry_run:
             yield from (task.result("planned") for task in tasks)
             return
-        if isinstance(executor, LocalWorkers) and (jobs := min(options.jobs or gpus, len(tasks))) > 1:
+        if isinstance(executor, LocalWorkers) and (jobs := min(options.jobs or len(gpus), len(tasks))) > 1:
             executor.close()
             executor = cleanup.enter_context(closing(LocalWorkers(jobs, gpus)))
         observer.starting([task.result("planned") for task in tasks])
@@ -72,8 +73,8 @@ def _first_executor(options: BatchOptions) -> Executor:
     return Executor() if options.jobs == 0 else LocalWorkers()
 
 
-def _description_and_gpus(transform: Transform, worker: Worker) -> tuple[Description, int]:
+def _description_and_gpus(transform: Transform, worker: Worker) -> tuple[Description, list[int]]:
     from ldctkit.methods.devices import available_devices
 
     devices = available_devices() if transform.device in _ANY_GPU else []
-    return transform.describe(), sum(device.startswith("cuda") for device in devices)
+    return transform.describe(), [int(name.removeprefix("cuda:")) for name in devices if name.startswith("cuda")]

@@ -60,7 +60,8 @@ class Executor:
 class LocalWorkers(Executor):
     """A worker that dies takes only its task with it. In the standard library's pools, one death breaks all tasks."""
 
-    def __init__(self, count: int = 1, gpus: int = 0) -> None:
+    def __init__(self, count: int = 1, gpus: Sequence[int] = ()) -> None:
+        """`gpus` are the numbers of the CUDA devices that can be used."""
         self._threads = max(1, usable_cores() // count) if count > 1 else None
         self._gpus = gpus
         self._slots: list[_Process | None] = [None] * count
@@ -101,7 +102,8 @@ class LocalWorkers(Executor):
     def _living(self, slot: int) -> "_Process":
         process = self._slots[slot]
         if process is None or not process.is_alive():
-            process = self._slots[slot] = _Process(self._threads, slot % self._gpus if self._gpus > 1 else None)
+            gpu = self._gpus[slot % len(self._gpus)] if len(self._gpus) > 1 else None
+            process = self._slots[slot] = _Process(self._threads, gpu)
         return process
 
 

@@ -32,10 +32,10 @@ def test_jobs_change_no_byte_share_the_cores_and_load_the_method_once_each(cli, 
 
 
 def test_each_worker_has_its_own_gpu_and_its_share_of_numpys_threads():
-    with closing(LocalWorkers(2, gpus=2)) as workers:
+    with closing(LocalWorkers(2, gpus=(0, 2))) as workers:
         found = dict(workers.run(describe_worker, [None, None], lambda *step: None))
     threads = max(1, usable_cores() // 2)
-    assert found == {0: (0, threads), 1: (1, threads)}
+    assert found == {0: (0, threads), 1: (2, threads)}
 
 
 def test_a_task_runs_on_its_workers_gpu(tmp_path, monkeypatch):
