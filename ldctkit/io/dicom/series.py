@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,13 +13,13 @@ import numpy as np
 
 from ldctkit.core.errors import LdctkitError
 from ldctkit.core.provenance import Provenance, digest
-from ldctkit.core.stack import AIR_HU, Chunk, FloatArray
+from ldctkit.core.stack import AIR_HU, BoolArray, Chunk, FloatArray
 from ldctkit.core.threads import usable_cores
 from ldctkit.io.dicom.decoding import Decoded, StoredArray, decode, to_hu, to_stored
 from ldctkit.io.dicom.deriving import Deriver
 from ldctkit.io.dicom.header import ImageFile
 from ldctkit.io.dicom.protocol import protocol_of_series
-from ldctkit.io.dicom.stacking import Layout, lay_out
+from ldctkit.io.dicom.stacking import FrameRef, Layout, lay_out
 from ldctkit.io.locations import Location
 from ldctkit.io.series import Series, SourceStack, Store, WriteOptions, blaming
 from ldctkit.io.staging import write_new_file
@@ -28,7 +28,7 @@ from ldctkit.io.whole_files import forget, held, remembered
 
 _READ_AHEAD_PIXELS = 128 * 512 * 512  # about what can be decoded while a method loads and prepares
 _MAX_CHUNKS_WAITING = 2
-_MAX_READERS = 8
+_MAX_THREADS = 8  # for reading, and as many for writing; beyond that they wait for the interpreter
 
 
 class DicomStack(SourceStack):
@@ -94,7 +94,7 @@ class DicomSeries(Series):
 
     @contextmanager
     def open(self) -> Iterator["_OpenSeries"]:
-        with held(self.files), ThreadPoolExecutor(min(_MAX_READERS, max(1, usable_cores() // 2)), "read") as reader:
+        with held(self.files), ThreadPoolExecutor(_threads(), "read") as reader:
             try:
                 yield _OpenSeries(self, reader)
             finally:
@@ -108,6 +108,10 @@ class DicomSeries(Series):
                 if not np.array_equal(decode(copy).stored, decoded.stored):
                     raise LdctkitError(f"it has the SOP Instance UID of {image.location.name} but is another image")
         return decoded
+
+
+def _threads() -> int:
+    return min(_MAX_THREADS, max(1, usable_cores() // 2))
 
 
 class _OpenFile:
@@ -159,28 +163,30 @@ class _OpenSeries:
             Deriver(provenance, options, self.content_digest()),
             dict(zip(self._series.files, paths, strict=True)),
         )
-        waiting: deque[Future[None]] = deque()
+        waiting: deque[Iterator[None]] = deque()
 
-        def write(stack_number: int, chunk: Chunk, hu: FloatArray) -> None:
-            for index, values, padding in zip(chunk.indices, hu, chunk.padding, strict=True):
-                image, number = self.stacks[stack_number].refs[index]
-                source = self._file(image).decoded()
-                stored = to_stored(values, source.stored[number], image.frames[number], image.pixels)
-                np.copyto(stored, source.stored[number], where=padding)
-                if (frames := self._collect(image, number, stored)) is not None:
-                    with blaming(image.location):
-                        content = deriver.derive(image, source.dataset, frames)
-                    write_new_file(path_of[image.location], content)
+        def write(ref: FrameRef, hu: FloatArray, padding: BoolArray) -> None:
+            image, number = ref
+            source = self._file(image).decoded()
+            stored = to_stored(hu, source.stored[number], image.frames[number], image.pixels)
+            np.copyto(stored, source.stored[number], where=padding)
+            if (frames := self._collect(image, number, stored)) is not None:
+                with blaming(image.location):
+                    content = deriver.derive(image, source.dataset, frames)
+                write_new_file(path_of[image.location], content)
 
         def store(stack_number: int, chunk: Chunk, hu: FloatArray) -> None:
             while len(waiting) >= _MAX_CHUNKS_WAITING:
-                waiting.popleft().result()
-            waiting.append(writers.submit(write, stack_number, chunk, hu))
+                list(waiting.popleft())
+            refs = [self.stacks[stack_number].refs[index] for index in chunk.indices]
+            waiting.append(writers.map(write, refs, hu, chunk.padding))
 
-        with ThreadPoolExecutor(_MAX_CHUNKS_WAITING, "write") as writers:
+        with ThreadPoolExecutor(
+            max(2, _threads()), "write"
+        ) as writers:  # one computes while another waits for the disk
             yield store
-            for future in waiting:
-                future.result()
+            for written in waiting:
+                list(written)
 
     def _load(self, images: list[ImageFile]) -> Iterator[Decoded]:
         files = [self._file(image) for image in images]
