@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,7 +23,14 @@ def map_in_threads(function: Callable[..., T], *columns: Any) -> list[T]:
     """Like `map`, with a thread for each item. Work within then keeps to its thread."""
     if min(free_threads(), len(columns[0])) == 1:
         return list(map(function, *columns))
-    return list(pool().map(function, *columns))
+    futures = [pool().submit(function, *row) for row in zip(*columns, strict=True)]
+    try:
+        return [future.result() for future in futures]
+    except BaseException as error:
+        running = [future for future in futures if not future.cancel()]
+        if isinstance(error, Exception):  # a second attempt needs the memory that these hold
+            wait(running)
+        raise
 
 
 def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:

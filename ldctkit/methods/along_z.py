@@ -12,6 +12,7 @@ import numpy as np
 from ldctkit.core.stack import FloatArray
 from ldctkit.methods.agreement import Comparer, Outline
 from ldctkit.physics.filters import gaussian, resized
+from ldctkit.physics.images import Images, beside, library
 
 _FINE_WIDTH_MM, _COARSE_WIDTH_MM = 1.0, 1.55
 """The standard deviations of the slice profiles that are aimed at. What the slice's thickness gives is taken off."""
@@ -33,7 +34,7 @@ def _width_mm(profile_mm: float, thickness_mm: float) -> float:
 class Neighbourhood:
     """A slice and its neighbours, the slice itself first."""
 
-    images: Sequence[FloatArray]
+    images: Sequence[Images]
     outlines: Sequence[Outline]
     distances_mm: FloatArray
     correlation: FloatArray
@@ -43,42 +44,47 @@ class Neighbourhood:
 
 class ZAverage:
     def __init__(self, comparer: Comparer, near: Neighbourhood) -> None:
-        self._comparer, self._near = comparer, near
-        own = near.outlines[0]
-        agreements = np.ones((len(near.images), *own.variance.shape), np.float32)
-        for place, other in enumerate(near.outlines[1:], start=1):
-            agreements[place] = comparer.agreement(own, other, near.correlation[0, place], _TOLERANCES)
-        self._fine_places, self._fine = self._weights(agreements, _FINE_WIDTH_MM)
-        self._coarse_places, self._coarse = self._weights(agreements, _COARSE_WIDTH_MM)
+        own, *others = near.outlines
+        self._comparer, self._near, self._xp = comparer, near, library(own.variance)
+        agreements = [self._xp.ones_like(own.variance)]
+        for other, correlation in zip(others, near.correlation[0, 1:].tolist(), strict=True):
+            agreements.append(comparer.agreement(own, other, correlation, _TOLERANCES))
+        self._fine, self._coarse = (self._weights(agreements, mm) for mm in (_FINE_WIDTH_MM, _COARSE_WIDTH_MM))
 
-    def averaged(self) -> FloatArray:
-        blurred = np.stack([outline.blurred[1] for outline in self._near.outlines])
-        steps = blurred - blurred[0]
-        wanted = np.einsum("kyx,kyx->yx", self._coarse, steps[self._coarse_places])
-        given = np.einsum("kyx,kyx->yx", self._fine, steps[self._fine_places])
+    def averaged(self) -> Images:
+        blurred = [outline.blurred[1] for outline in self._near.outlines]
+        wanted, given = (_step(blurred, weights) for weights in (self._coarse, self._fine))
         correction = wanted - gaussian(wanted, _KEPT_MEAN_MM / self._comparer.grid_mm) - given
         result = self.fine_average(self._near.images)
         return result + resized(correction, result.shape)
 
-    def fine_average(self, images: Sequence[FloatArray]) -> FloatArray:
+    def fine_average(self, images: Sequence[Images]) -> Images:
         """Of these slices, or of others in their place."""
-        result = images[0].copy()
-        for place, weights in zip(self._fine_places[1:], self._fine[1:], strict=True):
-            result += resized(weights, result.shape) * (images[place] - images[0])
-        return result
+        return images[0] + _step(images, self._fine)
 
-    def noise_left(self) -> FloatArray:
+    def noise_left(self) -> Images:
         """The share, as a map on the comparer's grid."""
-        correlation = self._near.correlation[np.ix_(self._fine_places, self._fine_places)]
-        variance = np.einsum("kyx,kyx->yx", np.einsum("jk,jyx->kyx", correlation, self._fine), self._fine)
-        return np.sqrt(gaussian(variance, 0.8))
+        places, weights = list(self._fine), self._xp.stack(list(self._fine.values()))
+        correlation = beside(self._near.correlation[np.ix_(places, places)], weights)
+        variance = (self._xp.einsum("jk,j...->k...", correlation, weights) * weights).sum(0)
+        return self._xp.sqrt(gaussian(variance, 0.8))
 
-    def width_mm(self) -> FloatArray:
+    def width_mm(self) -> Images:
         """The standard deviation along z of the weights that fine detail got."""
-        return np.sqrt(np.einsum("k,kyx->yx", self._near.distances_mm[self._fine_places] ** 2, self._fine))
+        squares_mm = np.square(self._near.distances_mm).tolist()
+        return self._xp.sqrt(sum(squares_mm[place] * weights for place, weights in self._fine.items()))
 
-    def _weights(self, agreements: FloatArray, profile_mm: float) -> tuple[list[int], FloatArray]:
-        priors = np.exp(-((self._near.distances_mm / _width_mm(profile_mm, self._near.thickness_mm)) ** 2) / 2)
-        places = np.flatnonzero(priors > _MIN_WEIGHT).tolist()
-        weights = agreements[places] * priors[places, None, None].astype(np.float32)
-        return places, weights / weights.sum(axis=0)
+    def _weights(self, agreements: Sequence[Images], profile_mm: float) -> dict[int, Images]:
+        """Maps that sum to 1, by the places of the slices that count."""
+        priors = np.exp(-((self._near.distances_mm / _width_mm(profile_mm, self._near.thickness_mm)) ** 2) / 2).tolist()
+        weights = {place: agreements[place] * prior for place, prior in enumerate(priors) if prior > _MIN_WEIGHT}
+        total = sum(weights.values())
+        return {place: weight / total for place, weight in weights.items()}
+
+
+def _step(images: Sequence[Images], weights: dict[int, Images]) -> Images:
+    """From the first image to the weighted mean of all."""
+    step = library(images[0]).zeros_like(images[0])
+    for place in list(weights)[1:]:
+        step += resized(weights[place], step.shape) * (images[place] - images[0])
+    return step

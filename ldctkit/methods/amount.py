@@ -6,6 +6,7 @@ from ldctkit.core.stack import FloatArray
 from ldctkit.methods.agreement import Comparer
 from ldctkit.methods.noisy import NoisySlice
 from ldctkit.physics.filters import gaussian, local_maximum, ramp, resized
+from ldctkit.physics.images import Images, PerImage, as_float, library, total
 from ldctkit.physics.noise_figure import FlatRegions
 
 _DIAMETERS_MM, _CLEAN_HU = (205.0, 245.0), (2.7, 11.0)  # a head, and a trunk
@@ -16,23 +17,27 @@ _FLAT_SDS, _STRUCTURE_SDS = 4.2, 5.6
 _STEPS = np.linspace(0, 1, 21, dtype=np.float32)
 
 
-def clean_noise_hu(hu: FloatArray, pixel_mm: float) -> float:
+def clean_noise_hu(hu: Images, pixel_mm: float) -> PerImage:
     """The noise of a good routine scan of this slice. It goes by the body's size, which tells a head from a trunk."""
-    tissue = hu[::2, ::2] > -500
-    if np.concatenate([tissue[0], tissue[-1], tissue[:, 0], tissue[:, -1]]).mean() > _CUT_OFF_SHARE:
-        return _CLEAN_HU[1]
-    diameter_mm = 2 * np.sqrt(tissue.mean() * hu.size / np.pi) * pixel_mm
-    return float(np.interp(diameter_mm, _DIAMETERS_MM, _CLEAN_HU))
+    tissue = as_float(hu[..., ::2, ::2] > -500)
+    rows, columns = tissue.shape[-2:]
+    on_border = total(tissue[..., :: rows - 1, :]) + total(tissue[..., :: columns - 1])
+    is_cut_off = on_border > _CUT_OFF_SHARE * 2 * (rows + columns)
+    diameter_mm = 2 * (total(tissue) * (hu.shape[-2] / rows * hu.shape[-1] / columns / np.pi)) ** 0.5 * pixel_mm
+    (head_mm, trunk_mm), (head_hu, trunk_hu) = _DIAMETERS_MM, _CLEAN_HU
+    trunk = ((diameter_mm - head_mm) / (trunk_mm - head_mm)).clip(0, 1)
+    return head_hu + (trunk_hu - head_hu) * library(hu).maximum(trunk, as_float(is_cut_off))
 
 
-def cleanness(noise_hu: float, clean_hu: float) -> float:
+def cleanness(noise_hu: PerImage, clean_hu: PerImage) -> PerImage:
     """The share of a method's removal that is given back: a half at the clean level, and next to none at twice that."""
     return 1 / (1 + (noise_hu / clean_hu) ** 4)
 
 
-def eased_by_neighbours(one: NoisySlice) -> float:
+def eased_by_neighbours(one: NoisySlice) -> PerImage:
     """The share that is given back because neighbours have done part of the work. It keeps grain and contrast."""
-    return _EASING * (1 - one.noise.typical_hu / one.source_noise.typical_hu) if one.source_noise.typical_hu else 0.0
+    before_hu, after_hu = one.source_noise.typical_hu, one.noise.typical_hu
+    return _EASING * (before_hu - after_hu) / (before_hu + 1e-9)
 
 
 def grain_of(one: NoisySlice, denoised: FloatArray, comparer: Comparer, pixel_mm: float) -> FloatArray:

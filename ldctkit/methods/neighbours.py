@@ -1,5 +1,6 @@
 """The first step of denoising: average each slice with its neighbours, along z and then in time."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -8,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ldctkit.core.geometry import Geometry
-from ldctkit.core.stack import AIR_HU, BoolArray, Chunk, FloatArray
+from ldctkit.core.stack import AIR_HU, Chunk
 from ldctkit.core.threads import map_in_threads
 from ldctkit.core.transform import Reach
 from ldctkit.methods import along_time, along_z
 from ldctkit.methods.agreement import Comparer, Outline
+from ldctkit.methods.batches import Upload
 from ldctkit.methods.noisy import NoisySlice
 from ldctkit.physics.filters import local_mean, reduced, resized
+from ldctkit.physics.images import Images, as_float, library
 from ldctkit.physics.stack_noise import StackNoise, z_correlation
 
 _CONTINUED_PX = 5.0
@@ -25,11 +28,18 @@ class _Measured(NamedTuple):
     alone: NoisySlice
     outline: Outline | None
 
+    def part(self, index: int, count: int) -> "_Measured":
+        """Some slices of a batch."""
+        whole, images = self.alone, slice(index - self.alone.index, index - self.alone.index + count)
+        hu, noise = whole.hu[images], whole.noise.part(images)
+        alone = NoisySlice(index, hu, whole.padding[images], noise, hu, noise)
+        return _Measured(alone, self.outline and self.outline.part(images))
+
 
 class Neighbours:
     def __init__(self, geometry: Geometry, noise: StackNoise, are_used: bool) -> None:
         self._geometry, self._noise = geometry, noise
-        self.comparer = Comparer(noise, geometry.shape, geometry.spacing_mm)
+        self.comparer = Comparer(noise, geometry.shape, geometry.pixel_mm)
         self._recent: dict[int, _Measured] = {}
         self.reach = _reach(geometry) if are_used and noise.is_present else Reach()
 
@@ -40,7 +50,7 @@ class Neighbours:
             words.append(f"neighbours within {self.reach.z_mm:.1f} mm, whose noise correlates by {correlation:.2f}")
         if self.reach.time_points:
             words.append("other time points")
-        return "averaged with " + ", and with ".join(words) if words else ""
+        return "averaged, where they agree, with " + ", and with ".join(words) if words else ""
 
     def averaged(self, chunk: Chunk) -> list[NoisySlice]:
         runs = [list(run) for run in dict.fromkeys(map(self._time_run, chunk.indices))]
@@ -59,13 +69,39 @@ class Neighbours:
                 slices.update(zip(run, along_time.averaged(frames, self.comparer, self._noise), strict=True))
         return [slices[index] for index in chunk.indices]
 
+    def batches(self, chunk: Chunk, indices: range, upload: Upload) -> Iterator[NoisySlice]:
+        """`averaged` along z alone, on a device. The slices of one batch have their neighbours in the same places."""
+        near = {index: self._geometry.along_z(index, self.reach.z_mm) for index in indices}
+        seen = sorted({*indices, *(other for others in near.values() for other in others)})
+        hu, padding = (upload(np.stack(part)) for part in zip(*map(chunk.at, seen), strict=True))
+        measured = self._measure(seen[0], hu, padding)
+        for _, alike in groupby(indices, lambda index: self._layout(index, near[index])):
+            first, *rest = alike
+            known = {index: measured.part(index, 1 + len(rest)) for index in (first, *near[first])}
+            yield self._along_z(first, near[first], known)
+
+    def _layout(self, index: int, others: list[int]) -> object:
+        """All of the geometry that averaging a slice goes by. Lengths are rounded to a thousandth of a millimetre."""
+        geometry = self._geometry
+        return [
+            (
+                other - index,
+                geometry.offset_px(index, other),
+                round(geometry.slices[other].position_mm - geometry.slices[index].position_mm, 3),
+                geometry.thickness_mm(other),
+            )
+            for other in (index, *others)
+        ]
+
     def _measured(self, chunk: Chunk, index: int) -> _Measured:
         """The next chunk needs many of the same slices. Pixels are compared, as chunks may come of another stack."""
         hu, padding = chunk.at(index)
         earlier = self._recent.get(index)
         if earlier and (earlier.alone.padding == padding).all() and ((earlier.alone.hu == hu) | padding).all():
             return earlier
-        hu, padding = hu.copy(), padding.copy()  # views would hold their whole chunk
+        return self._measure(index, hu.copy(), padding.copy())  # views would hold their whole chunk
+
+    def _measure(self, index: int, hu: Images, padding: Images) -> _Measured:
         continued, local = _continued(hu, padding), self._noise.local(hu, padding)
         outline = self.comparer.outline(continued, padding, local) if self.reach.z_mm else None
         return _Measured(NoisySlice(index, continued, padding, local, continued, local), outline)
@@ -103,7 +139,7 @@ class Neighbours:
         below, above = (images[indices.index(other)] if other in others else None for other in (index - 1, index + 1))
         return replace(
             own,
-            hu=np.where(own.padding, own.hu, average.averaged()),
+            hu=library(own.hu).where(own.padding, own.hu, average.averaged()),
             noise=own.noise.scaled(average.noise_left()),
             adjacent_hu=(below, above),
             z_width_mm=average.width_mm(),
@@ -123,19 +159,20 @@ def _reach(geometry: Geometry) -> Reach:
     return Reach(z_mm, -(-geometry.time_points // runs) - 1)
 
 
-def _continued(hu: FloatArray, padding: BoolArray) -> FloatArray:
+def _continued(hu: Images, padding: Images) -> Images:
     """Tissue that meets padding goes on into it. An edge to air there would keep a rim of the tissue noisy."""
     if not padding.any():
         return hu
-    inside = (~padding).astype(np.float32)
+    inside = as_float(~padding)
     weights = reduced(inside, 2)
-    means = reduced(hu * inside, 2) / np.maximum(weights, np.float32(1e-3))
-    return np.where(padding, resized(local_mean(means, weights, _CONTINUED_PX / 2, AIR_HU), hu.shape), hu)
+    means = reduced(hu * inside, 2) / weights.clip(min=1e-3)
+    return library(hu).where(padding, resized(local_mean(means, weights, _CONTINUED_PX / 2, AIR_HU), hu.shape), hu)
 
 
-def _in_line(hu: FloatArray, padding: BoolArray, offset_px: tuple[int, int]) -> tuple[FloatArray, BoolArray]:
+def _in_line(hu: Images, padding: Images, offset_px: tuple[int, int]) -> tuple[Images, Images]:
     """A slice that starts so many rows and columns further on, on the grid of the one before it."""
-    moved = np.roll(padding, offset_px, axis=(0, 1))
-    for lines, offset in zip((moved, moved.T), offset_px, strict=True):
-        lines[slice(offset, None) if offset < 0 else slice(offset)] = True
-    return np.where(moved, np.float32(AIR_HU), np.roll(hu, offset_px, axis=(0, 1))), moved
+    xp = library(hu)
+    moved = xp.roll(padding, offset_px, (-2, -1))
+    for lines, offset in zip((moved.mT, moved), offset_px, strict=True):
+        lines[..., slice(offset, None) if offset < 0 else slice(offset)] = True
+    return xp.where(moved, AIR_HU, xp.roll(hu, offset_px, (-2, -1))), moved

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack
+from ldctkit.core.stack import Chunk, FloatArray, Stack
 from ldctkit.core.transform import Output
+from ldctkit.physics.images import Images
 from ldctkit.physics.local_noise import LocalNoise
 from ldctkit.physics.stack_noise import SAMPLED_SLICES, StackNoise
 
@@ -25,18 +26,21 @@ class NoisyStack(Stack):
 
 @dataclass(frozen=True)
 class NoisySlice:
+    """One slice, or for a `BatchedMethod` several that follow each other, as tensors on its device."""
+
     index: int
-    hu: FloatArray
+    """Of the first, in a batch."""
+    hu: Images
     """Already averaged with its neighbours, where they agree with it."""
-    padding: BoolArray
+    padding: Images
     noise: LocalNoise
     """What is left in `hu`."""
-    source_hu: FloatArray
+    source_hu: Images
     """As it was read, but that in both the tissue goes on into the padding."""
     source_noise: LocalNoise
-    adjacent_hu: tuple[FloatArray | None, FloatArray | None] = (None, None)
+    adjacent_hu: tuple[Images | None, Images | None] = (None, None)
     """The slices that touch it below and above, as they were read, and in line with it."""
-    z_width_mm: FloatArray | None = None
+    z_width_mm: Images | None = None
     """The standard deviation along z of the averaging, as a coarse map."""
     changing: FloatArray | None = None
     """A coarse map that is 1 where something small changes with time, which a method must then leave alone."""

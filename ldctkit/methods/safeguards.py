@@ -1,13 +1,9 @@
 """What no method may remove. Training and fitting see these too, so they take NumPy arrays and torch tensors alike."""
 
-from typing import Any
-
 import numpy as np
 
-from ldctkit.core.stack import FloatArray
 from ldctkit.physics.filters import gaussian
-
-Images = Any
+from ldctkit.physics.images import Images
 
 NOISE_LEFT = 0.25
 """The share of the noise that methods aim to leave. A quarter dose shares that much with the full dose."""
@@ -23,7 +19,7 @@ def fading_to_metal(hu: Images) -> Images:
     return ((METAL_HU - hu) * (1 / (METAL_HU - _METAL_FROM_HU))).clip(0, 1)
 
 
-def low_frequencies(removed: FloatArray, downsampling: int, has_neighbours: bool) -> FloatArray:
+def low_frequencies(removed: Images, downsampling: int, has_neighbours: bool) -> Images:
     """What is given back. CT noise has little power there, while mean HU and faint lesions lie there.
 
     Averaging along z has cost a small lesion some of its contrast already, so more is then given back.

@@ -7,11 +7,8 @@ that hold no edge. For a plane wave at angle a, (xx - yy) and 2 xy are the Lapla
 import math
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ldctkit.core.stack import BoolArray, FloatArray
-from ldctkit.physics.filters import gaussian, local_mean, reduced, resized
+from ldctkit.physics.filters import UNCHANGED, filtered, gaussian, local_mean, reduced, resized
+from ldctkit.physics.images import Images, PerImage, anywhere, as_float, is_batch, library, quantile, weighted_mean
 
 CELL = 8
 _SMOOTHING_CELLS = 1.5
@@ -19,64 +16,70 @@ _EDGE_RATIO = 2.4  # of coarse to fine energy, over that of the slice's plainer 
 _OUTLIER_RATIO = 2.0  # of a cell's energy over that around it, as at a small vessel
 _MAX_LEVEL_RATIO = 3.0  # noise varies less than this over a slice
 _AIR_HU, _AIR_WEIGHT = -950.0, 0.05  # air is often clipped, and its noise says little of the skin beside it
+_SECOND_DIFFERENCE, _DIFFERENCE, _SLOPE = (1.0, -2.0, 1.0), (-1.0, 0.0, 1.0), (-0.5, 0.0, 0.5)
 
 
 @dataclass(frozen=True)
 class LocalNoise:
     """Smooth maps, with one value a cell."""
 
-    sigma_hu: FloatArray
-    direction: FloatArray
-    """(2, rows, columns): the mean cosine and sine of twice the angle of the noise's waves, which cross streaks."""
-    typical_hu: float
+    sigma_hu: Images
+    direction: Images
+    """Two maps: the mean cosine and sine of twice the angle of the noise's waves, which cross streaks."""
+    typical_hu: PerImage
     """Over the slice's flat tissue; 0 if it has no noise."""
 
     @classmethod
-    def measure(cls, hu: FloatArray, padding: BoolArray, scale: float) -> "LocalNoise":
+    def measure(cls, hu: Images, padding: Images, scale: float) -> "LocalNoise":
         """`scale` is the noise over the root mean square of its Laplacian, which depends on the kernel alone."""
+        xp = library(hu)
         energy, cosine, sine, coarse = _cell_energies(hu)
-        is_usable = (reduced(padding.astype(np.float32), CELL) == 0) & (energy > 0)
-        if not is_usable.any():
-            return cls(np.zeros_like(energy), np.zeros((2, *energy.shape), np.float32), 0.0)
+        is_usable = (reduced(as_float(padding), CELL) == 0) & (energy > 0)
         is_tissue = is_usable & (reduced(hu, CELL) > _AIR_HU)
-        energy = np.maximum(energy, np.float32(1e-6))
-        ratio, level = coarse / energy, np.log(energy)
-        counted = is_tissue if is_tissue.any() else is_usable
-        plainest, plain = np.quantile(ratio[counted], [0.08, 0.25]).tolist()
-        plain_ratio = min(plain, 1.4 * plainest) + 1e-6  # where most cells hold edges, only the plainest are noise
-        weights = np.where(is_tissue, 1, _AIR_WEIGHT * is_usable).astype(np.float32)
+        counted = is_tissue | (is_usable & ~anywhere(is_tissue))
+        energy = energy.clip(min=1e-6)
+        ratio, level = coarse / energy, xp.log(energy)
+        # Where most cells hold edges, only the plainest are noise.
+        plain_ratio = xp.minimum(quantile(ratio, 0.25, counted), 1.4 * quantile(ratio, 0.08, counted)) + 1e-6
+        weights = xp.where(is_tissue, 1, _AIR_WEIGHT * as_float(is_usable))
         weights *= _falling(ratio / (_EDGE_RATIO * plain_ratio))
-        weights *= _falling(energy / (_MAX_LEVEL_RATIO**2 * float(np.quantile(energy[counted], 0.25))))
-        typical = float(np.average(level, weights=weights))
+        weights *= _falling(energy / (_MAX_LEVEL_RATIO**2 * quantile(energy, 0.25, counted)))
+        typical = weighted_mean(level, weights)
         around = local_mean(level, weights, _SMOOTHING_CELLS, typical)
-        weights *= _falling(np.exp(level - around) / _OUTLIER_RATIO)
-        smooth = np.minimum(
-            local_mean(level, weights, _SMOOTHING_CELLS, typical), typical + 2 * math.log(_MAX_LEVEL_RATIO)
-        )
-        sigma_hu = np.exp(smooth / 2) * np.float32(scale)
-        direction = np.stack([local_mean(part / energy, weights, _SMOOTHING_CELLS) for part in (cosine, sine)])
-        return cls(sigma_hu, direction, float(np.exp(typical / 2)) * scale)
+        weights *= _falling(xp.exp(level - around) / _OUTLIER_RATIO)
+        highest = typical + 2 * math.log(_MAX_LEVEL_RATIO)
+        smooth = xp.minimum(local_mean(level, weights, _SMOOTHING_CELLS, typical), highest)
+        direction = xp.stack([local_mean(part / energy, weights, _SMOOTHING_CELLS) for part in (cosine, sine)])
+        unit_hu = as_float(anywhere(is_usable)) * scale
+        return cls(xp.exp(smooth / 2) * unit_hu, direction, _plain(xp.exp(typical / 2) * unit_hu))
 
-    def scaled(self, left: FloatArray) -> "LocalNoise":
+    def scaled(self, left: Images) -> "LocalNoise":
         """After averaging has left this share of the noise, given as a map of any size."""
         sigma_hu = resized(self.sigma_hu, left.shape) * left
-        return LocalNoise(sigma_hu, self.direction, self.typical_hu * float(np.median(left[::4, ::4])))
+        return LocalNoise(sigma_hu, self.direction, _plain(self.typical_hu * quantile(left[..., ::4, ::4], 0.5)))
+
+    def part(self, images: slice) -> "LocalNoise":
+        """Of a batch."""
+        return LocalNoise(self.sigma_hu[images], self.direction[:, images], self.typical_hu[images])
 
 
-def _cell_energies(hu: FloatArray) -> list[FloatArray]:
+def _plain(number: PerImage) -> PerImage:
+    return number if is_batch(number) else float(number)
+
+
+def _cell_energies(hu: Images) -> list[Images]:
     """The Laplacian's energy, its two directional parts, and the energy of the gradient on a grid half as fine."""
-    image = np.pad(hu, 1, mode="reflect")
-    twice = hu + hu
-    xx, yy = image[1:-1, 2:] + image[1:-1, :-2] - twice, image[2:, 1:-1] + image[:-2, 1:-1] - twice
-    across = image[:, 2:] - image[:, :-2]
+    xx = filtered(hu, UNCHANGED, _SECOND_DIFFERENCE, repeats_border=False)
+    yy = filtered(hu, _SECOND_DIFFERENCE, UNCHANGED, repeats_border=False)
+    twice_xy = filtered(hu, _SLOPE, _DIFFERENCE, repeats_border=False)
     laplacian = xx + yy
-    parts = (laplacian, xx - yy, (across[2:] - across[:-2]) * np.float32(0.5))
-    half = np.pad(gaussian(reduced(hu, 2), 0.5), 1, mode="edge")
-    gradient = np.square(half[1:-1, 2:] - half[1:-1, :-2]) + np.square(half[2:, 1:-1] - half[:-2, 1:-1])
-    energies = [reduced(part * laplacian, CELL) for part in parts]
-    return [*energies, resized(reduced(gradient, CELL // 2), energies[0].shape)]
+    with_xx, with_yy, with_xy = (reduced(part * laplacian, CELL) for part in (xx, yy, twice_xy))
+    half = gaussian(reduced(hu, 2), 0.5)
+    gradient = filtered(half, UNCHANGED, _DIFFERENCE) ** 2 + filtered(half, _DIFFERENCE, UNCHANGED) ** 2
+    return [with_xx + with_yy, with_xx - with_yy, with_xy, resized(reduced(gradient, CELL // 2), with_xy.shape)]
 
 
-def _falling(ratio: NDArray[np.floating]) -> FloatArray:
+def _falling(ratio: Images) -> Images:
     """A weight near 1 below a ratio of 1, and near 0 above it."""
-    return 1 / (1 + np.minimum(ratio, 100) ** 6)
+    square = ratio.clip(max=100) ** 2
+    return 1 / (1 + square * square * square)

@@ -8,6 +8,7 @@ import numpy as np
 from ldctkit.core.geometry import Geometry
 from ldctkit.core.stack import BoolArray, Chunk, FloatArray, Stack, spread_over
 from ldctkit.physics.filters import gaussian, reduced, resized
+from ldctkit.physics.images import Images, as_float, quantile
 from ldctkit.physics.local_noise import LocalNoise
 from ldctkit.physics.noise_estimation import BLOCK, NoiseEstimate, as_blocks, estimate_noise, flat_blocks
 
@@ -65,7 +66,7 @@ class StackNoise:
     def is_present(self) -> bool:
         return self.estimate.sigma_hu >= MIN_NOISE_HU
 
-    def local(self, hu: FloatArray, padding: BoolArray) -> LocalNoise:
+    def local(self, hu: Images, padding: Images) -> LocalNoise:
         """The noise of one slice of the stack."""
         return LocalNoise.measure(*coarse_slice(hu, padding, self.downsampling), self.laplacian_scale)
 
@@ -102,11 +103,11 @@ def downsampling_of(sample: Chunk, spacing_mm: tuple[float, float]) -> int:
     return downsampling if estimate_noise(coarse.hu, coarse.padding).sigma_hu < _MAX_COARSE_NOISE * fine.sigma_hu else 1
 
 
-def coarse_slice(hu: FloatArray, padding: BoolArray, downsampling: int) -> tuple[FloatArray, BoolArray]:
+def coarse_slice(hu: Images, padding: Images, downsampling: int) -> tuple[Images, Images]:
     """Pixels are averaged. Taking every second one would alias, and leave a checkered pattern."""
     if downsampling == 1:
         return hu, padding
-    return reduced(hu, downsampling), reduced(padding.astype(np.float32), downsampling) > 0
+    return reduced(hu, downsampling), reduced(as_float(padding), downsampling) > 0
 
 
 def coarsened(chunk: Chunk, downsampling: int) -> Chunk:
@@ -189,7 +190,7 @@ def _blur_gains(noise: StackNoise, pairs: Sequence[_Pair], pixel_mm: float) -> t
         if len(places) and sigma_hu.all():
             difference = (pair.hu - pair.other_hu) / sigma_hu / np.float32(np.sqrt(2 * own_share))
             blurred = [as_blocks(gaussian(difference, mm / pixel_mm))[places] for mm in BLURS_MM]
-            measured.append([_SD_OVER_MEDIAN * np.median(np.abs(blocks - np.median(blocks))) for blocks in blurred])
+            measured.append([_SD_OVER_MEDIAN * quantile(np.abs(one - quantile(one, 0.5)), 0.5) for one in blurred])
     highest = _MAX_EXCESS if pairs and pairs[0].step else _USUAL_EXCESS  # between time points, the patient moves
     excess = np.median(measured, axis=0) / fitted if measured else np.array(_USUAL_EXCESS)
     return tuple((fitted * excess.clip(0.5, highest)).round(4).tolist())

@@ -76,7 +76,7 @@ def make_pair(item: TrainingSlice, lesson: Lesson, random: np.random.Generator) 
     local = noise.local(noisy[0], padding)
     own = [noisy[0], target[0]]
     if len(indices) > 1:  # the target is averaged alike, or a network would learn to undo the averaging
-        comparer = Comparer(noise, grid.shape, grid.spacing_mm)
+        comparer = Comparer(noise, grid.shape, grid.pixel_mm)
         positions_mm = np.array([geometry.slices[index].position_mm for index in indices], np.float32)
         outlines = [comparer.outline(hu, padding, local) for hu in noisy]
         thickness_mm = geometry.thickness_mm(item.index) or 1.0

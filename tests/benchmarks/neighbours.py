@@ -31,7 +31,7 @@ for method in ("f2n", "dncnn-gat", "du-bm3d", "aide"):
     print(f"{method}: alone {psnr_db(alone):.2f}, with neighbours {psnr_db(together):.2f} dB", flush=True)
 
 denoise = NetworkRunner.denoise
-NetworkRunner.denoise = lambda self, one, noise: denoise(self, replace(one, adjacent_hu=(None, None)), noise)
+NetworkRunner.denoise = lambda self, one, stack: denoise(self, replace(one, adjacent_hu=(None, None)), stack)
 print(
     f"du-bm3d, matching within the slice only: {psnr_db(ldctkit.denoise_array(low, method='du-bm3d', **grid)):.2f} dB"
 )

@@ -12,10 +12,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import ldctkit
-from ldctkit.methods import devices
+from ldctkit.methods import devices, pipeline
 from ldctkit.methods.du_bm3d.matching import match_blocks
 from ldctkit.methods.f2n import bilateral, fitted, model
-from tests.support.noise import noisy_body
+from tests.support.noise import padded_body
 
 # Torch puts each back end's own operator in the place of these.
 CHOSEN_BY_DEVICE = {"convolution", "convolution_backward", "native_batch_norm", "lift_fresh", "detach"}
@@ -59,6 +59,7 @@ def test_the_list_knows_what_mps_lacks():
 @pytest.mark.parametrize("method", ["f2n", "dncnn-gat", "du-bm3d", "aide"])
 def test_every_operator_has_a_kernel_on_every_back_end(method, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # the recorder sees its own thread alone
+    monkeypatch.setattr(pipeline, "takes_batches", lambda device: True)
     for module in (model, fitted):
         monkeypatch.setattr(module, "bilateral", bilateral.plain_bilateral)
     options = (
@@ -67,9 +68,9 @@ def test_every_operator_has_a_kernel_on_every_back_end(method, monkeypatch):
         else {"precision": "float32"} | ({"expert": "chest"} if method == "aide" else {})
     )
     with Recorder() as recorder:
-        ldctkit.denoise_array(noisy_body((48, 50), 2)[1], slice_step_mm=1, method=method, device="cpu", **options)
+        ldctkit.denoise_array(padded_body((48, 50), 2), slice_step_mm=1, method=method, device="cpu", **options)
     names = {name for name in recorder.names if name.partition(".")[0] not in CHOSEN_BY_DEVICE | ON_THE_HOST}
-    assert len(names) > 15
+    assert len(names) > 40
     assert not [(name, back_end) for name in names for back_end in ("CUDA", "MPS") if not has_kernel(name, back_end)]
     assert {name for name, kind in recorder.types if kind == torch.float64} <= {"lift_fresh.default"}, (
         "MPS has no float64"

@@ -105,6 +105,16 @@ def test_frames_are_averaged_and_keep_their_place_and_their_curves(breath_px, ma
             assert found.sum() == pytest.approx(curve.sum(), rel=0.08) and found.max() > 0.85 * curve.max()
 
 
+def test_a_target_of_noise_spares_the_curve_of_a_small_vessel():
+    curve, vessel = 60 * np.exp(-(((np.arange(12) - 5) / 2.5) ** 2)), disc(2.5, (40, 40))
+    frames, request = anatomy() + noise(12), Denoise.create("gaussian", target_noise_hu=10)
+    filled, plain = (
+        TransformedStack.of(ArrayStack(hu[:, None]), request).read().hu
+        for hu in (frames + curve[:, None, None] * vessel, frames)
+    )
+    assert (filled - plain)[:, vessel == 1].mean(axis=1).sum() > 0.8 * curve.sum()
+
+
 @pytest.mark.parametrize("count", [3, 12])
 @pytest.mark.parametrize(("radius_px", "contrast_hu"), [(2.5, 250), (9, 40)])
 def test_what_fills_for_one_frame_stays_in_it(count, radius_px, contrast_hu):

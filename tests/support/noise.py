@@ -23,6 +23,12 @@ def noisy_body(shape=(192, 192), slices=2, sigma_hu=30, blur_px=0.7):
     return phantom.hu, phantom.hu + textured_noise(phantom.hu.shape, sigma_hu, blur_px), phantom.spacing_mm
 
 
+def padded_body(shape, slices):
+    """Noisy HU, with a round field of view that cuts through the body."""
+    rows, columns = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]
+    return np.where(np.hypot(rows, columns + 0.3) < 1, noisy_body(shape, slices)[1], np.float32(-2048))
+
+
 def noisy_chunk(stack):
     """All of a stack as a method is given it, without neighbours."""
     whole = stack.read()

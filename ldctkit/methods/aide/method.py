@@ -1,5 +1,6 @@
 """Denoise with A-IDE: describe the anatomy, select experts, and blend their outputs."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -18,12 +19,13 @@ from ldctkit.methods.aide.network import RedCnn
 from ldctkit.methods.aide.options import AideOptions
 from ldctkit.methods.aide.record import routing_record
 from ldctkit.methods.aide.routing import BLEND_MM, Agent, Run, route, route_each_slice, shares
+from ldctkit.methods.batches import BatchedMethod
 from ldctkit.methods.learned.inference import NetworkRunner
 from ldctkit.methods.learned.storage import stored_network
 from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.slicewise import each_slice
-from ldctkit.physics.stack_noise import StackNoise
+from ldctkit.physics.images import Images, beside
 from ldctkit.weights.model_file import load_model
 
 
@@ -52,7 +54,7 @@ class Aide:
         text = f"{self._runners[GENERAL].precision}; {record.text}"
         positions_mm = np.array([info.position_mm for info in stack.geometry.slices])
         weights = shares(runs, positions_mm, SAME_POSITION_MM if self._as_published else BLEND_MM)
-        return _Routed(self._runners, weights, stack.noise, replace(record, text=text))
+        return _Routed(self._runners, weights, stack, replace(record, text=text))
 
     def _runs(self, stack: Stack, progress: Progress) -> tuple[list[Run], str]:
         if self._options.expert:
@@ -67,18 +69,23 @@ class Aide:
 
 
 @dataclass(frozen=True)
-class _Routed:
+class _Routed(BatchedMethod):
     runners: Mapping[str, NetworkRunner]
     shares: Mapping[str, NDArray[np.float64]]
-    noise: StackNoise
+    stack: NoisyStack
     record: Record
 
-    def apply(self, chunk: NoisyChunk) -> FloatArray:
-        return np.stack(each_slice(self._slice, chunk, self.runners[GENERAL].device))
+    @property
+    def batch_device(self) -> str:
+        return self.runners[GENERAL].device
 
-    def _slice(self, one: NoisySlice) -> FloatArray:
-        result = one.hu.copy()
-        for name, weights in self.shares.items():
-            if share := float(weights[one.index]):
-                result += share * (self.runners[name].denoise(one, self.noise) - one.hu)
+    def apply(self, chunk: NoisyChunk) -> FloatArray:
+        return np.stack(each_slice(self.denoise, chunk, self.batch_device))
+
+    def denoise(self, slices: NoisySlice) -> Images:
+        result, shape = slices.hu, slices.hu.shape[:-2]
+        for name, of_stack in self.shares.items():
+            share = of_stack[slices.index :][: math.prod(shape)].astype(np.float32).reshape(*shape, 1, 1)
+            if share.any():
+                result = result + beside(share, result) * (self.runners[name].denoise(slices, self.stack) - slices.hu)
         return result

@@ -25,7 +25,7 @@ def routing_record(runs: Sequence[Run], geometry: Geometry, reason: str) -> Reco
         entries.append({"expert": run.expert, "slices": [start + 1, stop], "z_mm": z_mm, "anatomy": anatomy})
         where = f"slices {start + 1}-{stop} (z {z_mm[0]:.0f} to {z_mm[1]:.0f} mm)" if len(runs) > 1 else "all slices"
         seen = ", ".join(f"{name} {share:.0%}" for name, share in list(anatomy.items())[:_STRUCTURES_IN_TEXT])
-        phrases.append(f"{run.expert} took {where}" + f", seen as {seen}" * bool(seen))
+        phrases.append(f"{run.expert} took {where}, seen as {seen}" if seen else f"{run.expert} took {where}")
     return Record(
         text=f"{reason}: {'; '.join(phrases)}",
         details={"routing": {"reason": reason, "runs": entries}},

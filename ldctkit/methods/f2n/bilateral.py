@@ -6,6 +6,8 @@ from torch import Tensor
 RADIUS = 3
 """Of the window, unless radii are given."""
 
+_MAX_WEIGHTS = 2**24  # at once, so that a batch or a wide window fits in memory
+
 
 def bilateral(images: Tensor, sigmas: Tensor, radii: Tensor | None = None) -> Tensor:
     """Filter (images, rows, columns).
@@ -30,7 +32,7 @@ def plain_bilateral(images: Tensor, sigmas: Tensor, radii: Tensor | None = None)
     across = torch.arange(-radius, radius + 1, dtype=images.dtype, device=images.device)
     sigma_r, sigma_x, sigma_y = sigmas[..., None, None].unbind(1)
     moved, total = torch.zeros_like(images), torch.zeros_like(images)
-    band = 2 * RADIUS + 1  # rows of the window at once, so that a wide one fits in memory
+    band = max(1, _MAX_WEIGHTS // (images.numel() * len(across)))  # rows of the window at once
     for near, down in zip(neighbours.split(band, dim=3), across[:, None].split(band), strict=True):
         differences = near - images[..., None, None]
         weights = torch.exp(-((differences / sigma_r) ** 2 + (across / sigma_x) ** 2 + (down / sigma_y) ** 2) / 2)

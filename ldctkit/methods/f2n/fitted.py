@@ -14,6 +14,7 @@ from ldctkit.methods.f2n.model import AttentionGuidedFilter
 from ldctkit.methods.f2n.window import MAX_BLUR_PX, Window, blur_px
 from ldctkit.methods.noisy import NoisySlice, Steering
 from ldctkit.physics.filters import reduced, resized
+from ldctkit.physics.images import Images, beside
 from ldctkit.physics.stack_noise import MIN_NOISE_HU
 
 _WIDTH_NAMES = ("sigma_r_hu", "sigma_x_mm", "sigma_y_mm")
@@ -29,21 +30,25 @@ class FittedFilter:
     """Whether edits set the Gaussians within 7 x 7 pixels, and not the blur. Earlier recipes were made so."""
 
     def filtered(
-        self, one: NoisySlice, hu: FloatArray, downsampling: int, windows: Sequence[Window] | None = None
-    ) -> tuple[FloatArray, Sequence[Window]]:
+        self, one: NoisySlice, hu: Images, downsampling: int, windows: Sequence[Window] | None = None
+    ) -> tuple[Images, Sequence[Window]]:
         """With the given windows, or else with those that the model predicts."""
-        sigma_hu, small = one.noise.typical_hu, reduced(hu, downsampling)
+        small = reduced(hu, downsampling)
         with torch.inference_mode():
-            filtered = image = torch.from_numpy(small * np.float32(1 / sigma_hu)).to(self.device)[None]
+            typical_hu = self._batch(one.noise.typical_hu, (1, 1))
+            levels = typical_hu.clip(min=MIN_NOISE_HU)
+            filtered = images = self._batch(small, small.shape) / levels
             if windows is None:
-                relative = resized(np.maximum(one.noise.sigma_hu, np.float32(MIN_NOISE_HU)) / sigma_hu, small.shape)
-                local = torch.from_numpy(relative).to(self.device)[None]
-                filtered, windows = self.model(image, image.new_tensor([sigma_hu]), local)
+                sigma_hu = resized(one.noise.sigma_hu.clip(min=MIN_NOISE_HU), small.shape)
+                filtered, windows = self.model(images, levels, self._batch(sigma_hu, small.shape) / levels)
             else:
                 for window in windows:
                     filtered = bilateral(filtered, *window.to(self.device))
-            change = ((filtered - image)[0] * (self.share * sigma_hu)).cpu().numpy()
-        return hu + resized(change, hu.shape, cubic=True), windows
+            change = (filtered - images) * (self.share * levels * (typical_hu >= MIN_NOISE_HU))
+        return hu + resized(beside(change.view(small.shape), hu), hu.shape, cubic=True), windows
+
+    def _batch(self, values: Images, shape: Sequence[int]) -> torch.Tensor:
+        return torch.as_tensor(values, device=self.device).reshape(-1, *shape[-2:])
 
 
 @dataclass(frozen=True)

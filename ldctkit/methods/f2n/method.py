@@ -9,6 +9,7 @@ from ldctkit.core.geometry import Geometry
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.stack import Chunk
 from ldctkit.core.transform import Record
+from ldctkit.methods.batches import BatchedMethod
 from ldctkit.methods.devices import one_torch_thread
 from ldctkit.methods.f2n import Options
 from ldctkit.methods.f2n.edits import Edits
@@ -19,6 +20,7 @@ from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack, SteeredOut
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.safeguards import METAL_HU
 from ldctkit.methods.slicewise import each_slice
+from ldctkit.physics.images import Images
 from ldctkit.physics.projector import PixelGrid
 from ldctkit.physics.stack_noise import MIN_NOISE_HU, SAMPLED_SLICES, StackNoise, coarsened
 from ldctkit.weights.container import digest
@@ -67,13 +69,23 @@ class F2N:
         return FittedFilter(fit.model, share, self.runtime.device), fit.edge_weight
 
 
-class PreparedF2N:
+class PreparedF2N(BatchedMethod):
     def __init__(
         self, method: F2N, stack: NoisyStack, fitted: FittedFilter | None, record: Record, stack_number: int = 0
     ) -> None:
         self.fitted, self.record = fitted, record
         self._method, self._stack_number = method, stack_number
         self._noise, self._geometry = stack.noise, stack.geometry
+
+    @property
+    def batch_device(self) -> str | None:
+        """Edits, maps and a fit for each slice go slice by slice."""
+        method = self._method
+        return method.runtime.device if self.fitted and not (method.edits or method.runtime.maps) else None
+
+    def denoise(self, slices: NoisySlice) -> Images:
+        assert self.fitted
+        return self.fitted.filtered(slices, slices.hu, self._noise.downsampling)[0]
 
     def apply(self, chunk: NoisyChunk) -> SteeredOutput:
         slices = each_slice(self._slice, chunk, self._method.runtime.device, one_thread=True)

@@ -1,31 +1,29 @@
 """Run a trained network over slices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ldctkit.core.progress import Progress
-from ldctkit.core.stack import AIR_HU, FloatArray
+from ldctkit.core.stack import FloatArray
 from ldctkit.core.transform import Record
+from ldctkit.methods.batches import BatchedMethod
 from ldctkit.methods.devices import cpu_has_bfloat16
+from ldctkit.methods.learned.body_box import Box, body_boxes, removed_around_body
 from ldctkit.methods.learned.network import BRIGHTEST_HU, DARKEST_HU, Context, DenoisingNetwork
 from ldctkit.methods.learned.options import NetworkOptions
 from ldctkit.methods.learned.storage import MAIN_NETWORK, stored_network
 from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack
 from ldctkit.methods.protocol import Runtime
-from ldctkit.methods.safeguards import NOISE_LEFT
 from ldctkit.methods.slicewise import each_slice
-from ldctkit.physics.filters import gaussian, reduced, resized
+from ldctkit.physics.filters import reduced, resized
+from ldctkit.physics.images import Images, beside, is_batch
 from ldctkit.physics.local_noise import CELL
-from ldctkit.physics.stack_noise import MIN_NOISE_HU, StackNoise
+from ldctkit.physics.stack_noise import MIN_NOISE_HU, StackNoise, coarse_slice
 from ldctkit.weights.model_file import load_model
-
-_ABOVE_AIR_HU, _ABOVE_AIR_SDS = (60.0, 300.0), 6.0
-_MARGIN_PX = 8
-_BOX_STEP_PX = 32  # torch tunes its convolutions anew for each size
-_AIR_BLUR_PX = 2.0
 
 
 class NetworkRunner:
@@ -43,33 +41,43 @@ class NetworkRunner:
     def precision(self) -> str:
         return "bfloat16" if self._bfloat16 else "float32"
 
-    def denoise(self, one: NoisySlice, noise: StackNoise) -> FloatArray:
-        """One slice at a time, so that no pixel depends on the chunking. Empty air needs no network, only a blur."""
-        if not noise.is_present or one.noise.typical_hu < MIN_NOISE_HU:
+    def denoise(self, one: NoisySlice, stack: NoisyStack) -> Images:
+        """Each slice has a box of its own, so that no pixel depends on the chunking."""
+        noise, has_noise = stack.noise, one.noise.typical_hu >= MIN_NOISE_HU
+        if not noise.is_present or not (is_batch(one.hu) or has_noise):
             return one.hu
         if self._as_published:
             return self._denoise_whole(one, noise)
-        hu = reduced(one.hu, noise.downsampling).clip(DARKEST_HU, BRIGHTEST_HU)
-        sigma_hu = resized(np.maximum(one.noise.sigma_hu, np.float32(MIN_NOISE_HU)), hu.shape)
-        removed = (hu - gaussian(hu, _AIR_BLUR_PX)) * np.float32(1 - NOISE_LEFT)
-        is_matter = hu > (sigma_hu * np.float32(_ABOVE_AIR_SDS)).clip(*_ABOVE_AIR_HU) + AIR_HU
-        if is_matter.any():
-            (rows, row_weights), (columns, column_weights) = (_span(is_matter.any(axis=axis)) for axis in (1, 0))
-            direction = np.stack(
-                [reduced(resized(part, hu.shape)[rows, columns], CELL) for part in one.noise.direction]
-            )
-            adjacent = [
-                hu if other is None or not self._network.reads_adjacent else reduced(other, noise.downsampling)
-                for other in one.adjacent_hu
-            ]
-            adjacent_hu = np.stack([other[rows, columns] for other in adjacent]).clip(DARKEST_HU, BRIGHTEST_HU)
-            planes = (hu[None, rows, columns], sigma_hu[None, rows, columns], direction, adjacent_hu)
-            image, *maps = (torch.from_numpy(np.ascontiguousarray(part)).to(self.device)[None] for part in planes)
-            context = Context.of([Context.levels(one.noise.typical_hu, noise.estimate)], *maps)
+        hu, padding = coarse_slice(one.hu, one.padding, noise.downsampling)
+        hu = hu.clip(DARKEST_HU, BRIGHTEST_HU)
+        sigma_hu = resized(one.noise.sigma_hu.clip(min=MIN_NOISE_HU), hu.shape)
+        removed = removed_around_body(hu, sigma_hu)
+        for box in body_boxes(hu, padding, sigma_hu, stack.geometry.pixel_mm * noise.downsampling):
             with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
-                found = self._network(image, context)[0, 0].cpu().numpy()
-            removed[rows, columns] += row_weights[:, None] * column_weights * (found - removed[rows, columns])
-        return one.hu - resized(removed, one.hu.shape, cubic=True)
+                found = self._network(self._channels([box.of(hu)]), self._context(one, noise, box, hu, sigma_hu))
+            within = box.of(removed)
+            within += beside(box.weights(hu.shape), hu) * (beside(found.reshape(within.shape), hu) - within)
+        return one.hu - resized(removed * has_noise, one.hu.shape, cubic=True)
+
+    def _context(self, one: NoisySlice, noise: StackNoise, box: Box, hu: Images, sigma_hu: Images) -> Context:
+        direction = [reduced(box.of(resized(part, hu.shape)), CELL) for part in one.noise.direction]
+        adjacent = [
+            box.of(hu if other is None or not self._network.reads_adjacent else reduced(other, noise.downsampling))
+            for other in one.adjacent_hu
+        ]
+        typical_hu = torch.as_tensor(one.noise.typical_hu, device=self.device)[box.images].clip(min=MIN_NOISE_HU)
+        context = Context.of(
+            [Context.levels(0, noise.estimate)],
+            self._channels([box.of(sigma_hu)]),
+            self._channels(direction),
+            self._channels(adjacent).clip(DARKEST_HU, BRIGHTEST_HU),
+        )
+        return context._replace(sigma_hu=typical_hu.view(-1, 1, 1, 1))
+
+    def _channels(self, planes: Sequence[Images]) -> Tensor:
+        """As (images, planes, rows, columns) on the device."""
+        stacked = torch.stack([torch.as_tensor(plane, device=self.device) for plane in planes], dim=-3)
+        return stacked.view(-1, *stacked.shape[-3:])
 
     def _denoise_whole(self, one: NoisySlice, noise: StackNoise) -> FloatArray:
         """Air and metal too. Published networks read none of the context's maps."""
@@ -78,15 +86,6 @@ class NetworkRunner:
         context = Context.of([Context.levels(one.noise.typical_hu, noise.estimate)], unused, unused, unused)
         with torch.inference_mode():
             return one.hu - self._network(image, context)[0, 0].cpu().numpy()
-
-
-def _span(is_matter: np.ndarray) -> tuple[slice, FloatArray]:
-    """The lines that hold matter, with a margin over which the network's weight falls to 0."""
-    first, last = np.flatnonzero(is_matter)[[0, -1]].tolist()
-    start = max(0, first - _MARGIN_PX)
-    length = min(len(is_matter), -(-(last + 1 + _MARGIN_PX - start) // _BOX_STEP_PX) * _BOX_STEP_PX)
-    lines = np.arange(length, dtype=np.float32) + (start := min(start, len(is_matter) - length))
-    return slice(start, start + length), (1 - np.maximum(first - lines, lines - last) / _MARGIN_PX).clip(0, 1)
 
 
 class SingleNetworkMethod:
@@ -100,14 +99,21 @@ class SingleNetworkMethod:
         self._runner = NetworkRunner(network, runtime, options)
 
     def prepare(self, stack: NoisyStack, progress: Progress) -> "_Prepared":
-        return _Prepared(self._runner, stack.noise, Record(self._runner.precision))
+        return _Prepared(self._runner, stack, Record(self._runner.precision))
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class _Prepared(BatchedMethod):
     runner: NetworkRunner
-    noise: StackNoise
+    stack: NoisyStack
     record: Record
 
+    @property
+    def batch_device(self) -> str:
+        return self.runner.device
+
     def apply(self, chunk: NoisyChunk) -> FloatArray:
-        return np.stack(each_slice(lambda one: self.runner.denoise(one, self.noise), chunk, self.runner.device))
+        return np.stack(each_slice(self.denoise, chunk, self.runner.device))
+
+    def denoise(self, slices: NoisySlice) -> Images:
+        return self.runner.denoise(slices, self.stack)

@@ -1,0 +1,85 @@
+"""Spend a network on the body alone. The air and the table around it get a plain filter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from types import EllipsisType
+
+import numpy as np
+
+from ldctkit.core.stack import AIR_HU, FloatArray
+from ldctkit.physics.filters import UNCHANGED, filtered, gaussian, gaussian_taps, local_maximum, reduced, resized
+from ldctkit.physics.images import Images, as_float, is_batch, on_host
+
+_ABOVE_AIR_HU, _ABOVE_AIR_SDS = (60.0, 300.0), 6.0
+_DENSE_HU = -850.0  # the foam of a table or a mattress is lighter
+_CELL_MM, _FILLED_SHARE = 2.8, 0.8  # the shell of a table does not fill three by three cells
+_WHOLE_BODY_MM = 260.0  # a smaller field of view may end within a lung, whose vessels are as thin as a table
+_FADING_PX = 8
+_STEP_PX = 16  # torch prepares its convolutions anew for each size
+_BLUR_PX, _NOISE_EXCESS, _REMOVED_SHARE = 1.5, 3.0, 0.8  # they leave about as much noise as the networks do
+
+
+@dataclass(frozen=True)
+class Box:
+    images: slice | EllipsisType
+    """Those of a batch that have this box."""
+    rows: slice
+    columns: slice
+
+    def of(self, images: Images) -> Images:
+        return images[self.images, self.rows, self.columns]
+
+    def weights(self, shape: tuple[int, ...]) -> FloatArray:
+        """1 within, and falling to 0 at those sides that are not the image's own, so that no seam shows."""
+        return np.outer(_fading(self.rows, shape[-2]), _fading(self.columns, shape[-1]))
+
+
+def body_boxes(hu: Images, padding: Images, sigma_hu: Images, pixel_mm: float) -> Iterator[Box]:
+    """None for an image that is empty."""
+    rows, columns = hu.shape[-2:]
+    if min(rows, columns) * pixel_mm < _WHOLE_BODY_MM:
+        body, reach_px = hu > (sigma_hu * _ABOVE_AIR_SDS).clip(*_ABOVE_AIR_HU) + AIR_HU, 0
+    else:
+        cell_px = max(1, round(_CELL_MM / pixel_mm))
+        filled = reduced(as_float((hu > _DENSE_HU) & ~padding), cell_px)
+        body, reach_px = local_maximum(1 - filled) < 1 - _FILLED_SHARE, 2 * cell_px
+    down, across = (np.atleast_2d(on_host(body.any(axis))) for axis in (-1, -2))
+    spans = [(_span(a, rows, reach_px), _span(b, columns, reach_px)) for a, b in zip(down, across, strict=True)]
+    for (its_rows, its_columns), alike in groupby(range(len(spans)), spans.__getitem__):
+        first, *rest = alike
+        if its_rows and its_columns:
+            yield Box(slice(first, first + 1 + len(rest)) if is_batch(hu) else ..., its_rows, its_columns)
+
+
+def removed_around_body(hu: Images, sigma_hu: Images) -> Images:
+    """A blur across and then down. Each gives way to an edge that it meets, so the table is smoothed along itself."""
+    variance, taps = reduced(sigma_hu, 2) ** 2 * _NOISE_EXCESS, gaussian_taps(_BLUR_PX)
+    across = _noise_in(hu - filtered(hu, UNCHANGED, taps), variance)
+    hu = hu - across
+    return (across + _noise_in(hu - filtered(hu, taps, UNCHANGED), variance / 2)) * _REMOVED_SHARE
+
+
+def _noise_in(detail: Images, variance: Images) -> Images:
+    """All of it where it is no stronger than noise, and less the stronger it is (Lee 1980)."""
+    energy = gaussian(reduced(detail**2, 2), 1.0)
+    return detail * resized((variance / (energy + 1e-6)).clip(max=1), detail.shape)
+
+
+def _span(is_body: np.ndarray, side: int, reach_px: int) -> slice | None:
+    """The lines of the image that hold the body and a margin. `is_body` may lie on a coarser grid."""
+    if not len(cells := np.flatnonzero(is_body)):
+        return None
+    scale, margin = side / len(is_body), reach_px + _FADING_PX
+    start, stop = int(cells[0] * scale) - margin, int((cells[-1] + 1) * scale) + margin
+    return slice(max(0, start // _STEP_PX * _STEP_PX), min(side, -(-stop // _STEP_PX) * _STEP_PX))
+
+
+def _fading(lines: slice, side: int) -> FloatArray:
+    places = np.arange(lines.start, lines.stop, dtype=np.float32)
+    weights = np.ones_like(places)
+    if lines.start > 0:
+        weights = weights.clip(max=(places - lines.start) / _FADING_PX)
+    if lines.stop < side:
+        weights = weights.clip(max=(lines.stop - 1 - places) / _FADING_PX)
+    return weights
