@@ -95,6 +95,7 @@ class Denoise:
         runtime = Runtime(
             resolve_device(self.device), self.options.seed, self.weights, self.maps, self.options.as_published
         )
+        make_exact(runtime.device)
         return _load(self.spec.factory, self.method_options, runtime, str(self.describe()))
 
     def prepare(self, stack: Stack, progress: Progress) -> "Pipeline":
@@ -115,7 +116,6 @@ def _check_published_weights(spec: MethodSpec, weights: Path | None) -> None:
 @lru_cache(maxsize=2)
 def _load(factory: str, options: Any, runtime: Runtime, description: str) -> Preparable:
     """The description's hashes make a file that changed load anew."""
-    make_exact(runtime.device)
     try:
         return pkgutil.resolve_name(factory)(options, runtime)
     except (MemoryError, RuntimeError) as error:

@@ -13,7 +13,7 @@ from ldctkit.physics.local_noise import CELL
 _FINEST_MM, _COARSEST_MM = 0.5, 2.5  # between these blurs lies detail of 1 to 3 mm
 _LARGER_MM, _LARGER_SDS = (1.0, 3.5), (4.3, 5.1)
 _POINT_RADIUS_MM = 1.0
-_ORDINARY_SDS = 4.1  # noise alone reaches this in most slices
+_ORDINARY_SDS = (4.0, 4.2)  # noise alone reaches this in most slices
 _UNREMARKABLE_SDS, _KEPT_STANDING = 3.7, 0.95
 _DOUBTFUL_SDS, _CERTAIN_SDS = 5.0, 5.6
 _SECOND_LOOK = 0.9  # two looks give noise two chances
@@ -52,7 +52,7 @@ def with_true_specks(result: Images, one: NoisySlice, pixel_mm: float) -> Images
     lowered = _spread(excess, radius_px) * after * _OVERCORRECTION
 
     # A point gets all of its contrast back. Along an edge that would bring much noise, and the edge loses little.
-    crowding = gaussian(reduced(as_float(peaks > _ORDINARY_SDS), 2), _STRUCTURE_REACH_MM / (2 * pixel_mm))
+    crowding = gaussian(reduced(ramp(peaks, *_ORDINARY_SDS), 2), _STRUCTURE_REACH_MM / (2 * pixel_mm))
     allowed_sds = resized(ramp(crowding, *_CROWDED_SHARES) * _ALLOWED_LOSS_SDS, before.shape)
     deficit = (peaks - allowed_sds) * noise_before - size_after
     deficit = (deficit / (abs(before - after) + 1e-3)).clip(0, 1) * ramp(peaks, _DOUBTFUL_SDS, _CERTAIN_SDS)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldctkit.core.stack import BoolArray, FloatArray
+from ldctkit.core.threads import map_in_threads
 from ldctkit.physics.filters import gaussian, local_maximum, local_mean, reduced, resized
 
 SPECK_SDS = 5.0  # Rose's criterion; Gaussian noise passes it about once in twenty slices
@@ -79,9 +80,10 @@ def flat_tissue(hu: FloatArray, padding: BoolArray, spacing_mm: Spacing) -> Bool
 
 def false_specks(hu: FloatArray, truth_hu: FloatArray, padding: BoolArray, spacing_mm: Spacing) -> NDArray[np.intp]:
     """How many each of (slices, rows, columns) has, where `truth_hu` is the same scan at full dose."""
-    counts = []
-    for image, truth, outside in zip(hu, truth_hu, padding, strict=True):
+
+    def count(image: FloatArray, truth: FloatArray, outside: BoolArray) -> int:
         flat = flat_tissue(truth, outside, spacing_mm)
         own, true = (FineDetail.of(each, flat, spacing_mm) for each in (image, truth))
-        counts.append(own.false_specks(true).sum())
-    return np.array(counts, np.intp)
+        return int(own.false_specks(true).sum())
+
+    return np.array(map_in_threads(count, hu, truth_hu, padding), np.intp)

@@ -50,10 +50,8 @@ def jobs(source, out):
             for method in METHODS
         },
         "simulate": (("simulate", source, out), lambda: ldctkit.simulate(source, out)),
-        "evaluate": (
-            ("evaluate", source, "--reference", source, "--metrics", "psnr,ssim"),
-            lambda: ldctkit.evaluate(source, reference=source, metrics="psnr,ssim"),
-        ),
+        "evaluate": (("evaluate", source, "--reference", source), lambda: ldctkit.evaluate(source, reference=source)),
+        "dose-study": (("dose-study", source, *cpu), lambda: ldctkit.dose_study(source, device="cpu")),
         "train": (
             ("train", source, "--method", "dncnn-gat", "--out", weights, "--steps", "50", *cpu),
             lambda: ldctkit.train(source, method="dncnn-gat", out=weights, steps=50, device="cpu"),
@@ -102,7 +100,7 @@ def main():
             write_series(source, slices, side, syntax)
             cells = [
                 "-"
-                if job == "train" and slices < 4
+                if job in ("train", "dose-study") and slices < 4
                 else " / ".join(f"{seconds(work, out):.1f}" for work in (command(*arguments), call))
                 for job, (arguments, call) in ((job, jobs(source, out)[job]) for job in asked.only)
             ]

@@ -16,6 +16,7 @@ from ldctkit.io.arrays import ArrayStack
 from ldctkit.methods import batches, denoising, pipeline
 from ldctkit.methods.aide.method import Aide
 from ldctkit.methods.aide.routing import Run
+from ldctkit.methods.along_z import ZAverage
 from ldctkit.methods.denoising import Denoise
 from tests.support.noise import padded_body, rms, textured_noise
 
@@ -64,6 +65,14 @@ def test_gaps_a_tilt_and_a_choice_of_slices(monkeypatch):
     assert stack.geometry.offset_px(0, 2) == (1, 0)
     alone, together = both_ways(stack, "du-bm3d", monkeypatch, [13, 3, 4, 5, 8, 9, 10, 0])
     assert np.abs(together - alone).max() < 0.1
+
+
+def test_rounding_in_the_averaging_changes_no_group_of_du_bm3d(monkeypatch):
+    stack = ArrayStack(padded_body((96, 96), 3).round(), slice_step_mm=1)
+    denoised = TransformedStack.of(stack, Denoise.create("du-bm3d", device="cpu", precision="float32"))
+    exact, averaged = denoised.read().hu, ZAverage.averaged
+    monkeypatch.setattr(ZAverage, "averaged", lambda self: averaged(self) + textured_noise((96, 96), 0.02, 0))
+    assert np.abs(denoised.read().hu - exact).max() < 0.5
 
 
 def test_a_fine_grid(monkeypatch):

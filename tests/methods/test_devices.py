@@ -21,7 +21,7 @@ from ldctkit.methods.objective import weighted_error
 from ldctkit.methods.protocol import Runtime
 from ldctkit.physics.projector import PixelGrid
 from ldctkit.physics.stack_noise import StackNoise
-from tests.support.noise import noisy_body, rms
+from tests.support.noise import noisy_body, padded_body, rms
 
 LEARNED = ["dncnn-gat", "du-bm3d", "aide"]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -71,9 +71,9 @@ def test_bfloat16_is_close_to_float32_and_unbiased(method):
 @needs_cuda
 @pytest.mark.parametrize("method", LEARNED)
 def test_a_network_on_cuda_is_within_1_hu_of_the_cpu_and_repeats(method):
-    noisy = noisy_body((512, 512))[1]
+    noisy = padded_body((512, 512), 18)
     cpu, cuda, again = (
-        ldctkit.denoise_array(noisy, method=method, device=device, precision="float32")
+        ldctkit.denoise_array(noisy, slice_step_mm=1, method=method, device=device, precision="float32")
         for device in ("cpu", "cuda", "cuda")
     )
     assert np.abs(cpu - cuda).max() < 1

@@ -10,6 +10,7 @@ from ldctkit.core.errors import LdctkitError
 from ldctkit.core.progress import Progress, silent
 from ldctkit.core.remembered import RememberedStack
 from ldctkit.core.stack import Chunk, FloatArray, Stack
+from ldctkit.core.threads import map_in_threads
 from ldctkit.core.transform import PreparedTransform, Transform
 from ldctkit.evaluation.dose_study.results import CONTROLS, NONE, THICKER, Figures, Patient, Point
 from ldctkit.evaluation.dose_study.versions import LowerDoses, ThickerSlices
@@ -101,7 +102,5 @@ class _ImageQuality:
             grain_per_mm=spectrum.mean_per_mm if spectrum and spectrum.power_hu2_mm2.any() else np.nan,
             false_specks=float(false_specks(hu, routine.hu, routine.padding, self._spacing_mm).mean()),
             psnr_db=psnrs.mean if psnrs else np.nan,
-            ssim=float(
-                np.mean([ssim(image, truth, self._window) for image, truth in zip(hu, routine.hu, strict=True)])
-            ),
+            ssim=float(np.mean(map_in_threads(lambda image, truth: ssim(image, truth, self._window), hu, routine.hu))),
         )

@@ -27,6 +27,8 @@ _WINDOW_ACROSS_SLICES = 5  # anatomy moves little from one slice to the next
 
 
 class DuBm3d(DenoisingNetwork):
+    matches_blocks = True
+
     def __init__(
         self,
         patch: int,
@@ -112,15 +114,16 @@ class DuBm3d(DenoisingNetwork):
         """Where each group's patches start, in planes of detail, tissue, and the detail below and above."""
         at_once = _GROUPS_AT_ONCE.get(hu.device.type, _GROUPS_AT_ONCE_ELSEWHERE) * (4 if self.training else 1)
         with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
-            images = quantise(hu[:, 0])
+            seen = torch.cat([hu, context.adjacent_hu], dim=1) if context.as_read_hu is None else context.as_read_hu
+            images, *adjacent = quantise(seen).unbind(1)
             sizes = self.patch, self.window, self.group, self.stride
             own = list(match_blocks(images, *sizes, at_once, threshold_hu=self.threshold_hu))
             if self.is_published:
                 return own
             further = [[starts[:, :1] for starts in own]]
-            for other in context.adjacent_hu.unbind(1) if self.reads_adjacent else ():
+            for other in adjacent if self.reads_adjacent else ():
                 window = _WINDOW_ACROSS_SLICES
-                further.append(list(match_blocks(images, self.patch, window, 1, self.stride, at_once, quantise(other))))
+                further.append(list(match_blocks(images, self.patch, window, 1, self.stride, at_once, other)))
         plane_starts = torch.arange(1, 1 + len(further), device=hu.device) * hu.numel()
         return [
             torch.cat([starts, torch.cat(others, dim=1) + plane_starts], dim=1)

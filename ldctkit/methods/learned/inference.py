@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ldctkit.core.progress import Progress
-from ldctkit.core.stack import FloatArray
+from ldctkit.core.stack import AIR_HU, FloatArray
 from ldctkit.core.transform import Record
 from ldctkit.methods.batches import BatchedMethod
 from ldctkit.methods.devices import cpu_has_bfloat16
@@ -20,7 +20,7 @@ from ldctkit.methods.noisy import NoisyChunk, NoisySlice, NoisyStack
 from ldctkit.methods.protocol import Runtime
 from ldctkit.methods.slicewise import each_slice
 from ldctkit.physics.filters import reduced, resized
-from ldctkit.physics.images import Images, beside, is_batch
+from ldctkit.physics.images import Images, beside, is_batch, library
 from ldctkit.physics.local_noise import CELL
 from ldctkit.physics.stack_noise import MIN_NOISE_HU, StackNoise, coarse_slice
 from ldctkit.weights.model_file import load_model
@@ -72,6 +72,11 @@ class NetworkRunner:
             self._channels(direction),
             self._channels(adjacent).clip(DARKEST_HU, BRIGHTEST_HU),
         )
+        if self._network.matches_blocks:
+            as_read = [one.source_hu if other is None else other for other in (None, *one.adjacent_hu)]
+            # What continues the tissue into the padding was computed too.
+            as_read = [reduced(library(hu).where(one.padding, AIR_HU, each), noise.downsampling) for each in as_read]
+            context = context._replace(as_read_hu=self._channels([box.of(each) for each in as_read]))
         return context._replace(sigma_hu=typical_hu.view(-1, 1, 1, 1))
 
     def _channels(self, planes: Sequence[Images]) -> Tensor:

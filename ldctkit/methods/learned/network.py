@@ -1,6 +1,7 @@
 """A denoising network, and the inputs that let one network serve any dose and kernel."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -43,6 +44,8 @@ class Context(NamedTuple):
     """As in `LocalNoise`, on a grid of any size."""
     adjacent_hu: Tensor
     """The slices below and above. The image itself stands in for one that is missing."""
+    as_read_hu: Tensor | None = None
+    """The image and those two before any arithmetic, which devices round differently. Blocks are matched on them."""
 
     @staticmethod
     def levels(sigma_hu: float, estimate: NoiseEstimate) -> list[float]:
@@ -58,8 +61,11 @@ class Context(NamedTuple):
         return cls(sigma_hu, correlation, gain, share, local_sigma_hu, direction, adjacent)
 
     def padded(self, padding: Sequence[int]) -> "Context":
-        maps = (functional.pad(part, padding, mode="replicate") for part in (self.local_sigma_hu, self.adjacent_hu))
-        return self._replace(local_sigma_hu=next(maps), adjacent_hu=next(maps))
+        pad = partial(functional.pad, pad=padding, mode="replicate")
+        as_read_hu = None if self.as_read_hu is None else pad(self.as_read_hu)
+        return self._replace(
+            local_sigma_hu=pad(self.local_sigma_hu), adjacent_hu=pad(self.adjacent_hu), as_read_hu=as_read_hu
+        )
 
 
 class DenoisingNetwork(nn.Module):
@@ -67,6 +73,8 @@ class DenoisingNetwork(nn.Module):
     """The side of a training crop."""
     reads_adjacent: bool = False
     """Whether it looks at `Context.adjacent_hu`."""
+    matches_blocks: bool = False
+    """Whether it looks at `Context.as_read_hu`."""
 
     def __init__(self, inputs: Inputs = "local-noise") -> None:
         super().__init__()
