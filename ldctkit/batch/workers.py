@@ -130,7 +130,7 @@ class _Process:
         code = self._process.exitcode
         if code >= 0:
             return f"its worker process exited with status {code}"
-        hint = ", perhaps for want of memory" if -code == signal.SIGKILL else ""
+        hint = ", perhaps for want of memory" if sys.platform != "win32" and -code == signal.SIGKILL else ""
         return f"its worker process died ({signal.strsignal(-code)}{hint})"
 
 

@@ -68,10 +68,10 @@ def test_gaps_a_tilt_and_a_choice_of_slices(monkeypatch):
 
 
 def test_rounding_in_the_averaging_changes_no_group_of_du_bm3d(monkeypatch):
-    stack = ArrayStack(padded_body((96, 96), 3).round(), slice_step_mm=1)
+    stack = ArrayStack(padded_body((192, 192), 3).round(), slice_step_mm=1)
     denoised = TransformedStack.of(stack, Denoise.create("du-bm3d", device="cpu", precision="float32"))
     exact, averaged = denoised.read().hu, ZAverage.averaged
-    monkeypatch.setattr(ZAverage, "averaged", lambda self: averaged(self) + textured_noise((96, 96), 0.02, 0))
+    monkeypatch.setattr(ZAverage, "averaged", lambda self: averaged(self) + textured_noise((192, 192), 0.04, 0))
     assert np.abs(denoised.read().hu - exact).max() < 0.5
 
 
