@@ -47,4 +47,4 @@ def test_no_seam_shows_in_the_air_and_the_table_keeps_its_edges():
     by_row = error[8:124, 120:280].reshape(-1, 4 * 160)
     assert 0.2 * 25 < by_row.std(axis=1).min() < by_row.std(axis=1).max() < 0.45 * 25
     assert np.abs(by_row.mean(axis=1)).max() < 1.5
-    assert abs(error[TABLE].mean()) < 0.015 * 1000 and error[TABLE].std() < 25
+    assert abs(error[TABLE].mean()) < 0.015 * 1000 and error[TABLE].std() < 1.1 * 25

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from types import EllipsisType
 
 import numpy as np
 
 from ldctkit.core.stack import AIR_HU, FloatArray
-from ldctkit.physics.filters import UNCHANGED, filtered, gaussian, gaussian_taps, local_maximum, reduced, resized
+from ldctkit.physics.filters import UNCHANGED, Taps, filtered, gaussian, gaussian_taps, local_maximum, reduced, resized
 from ldctkit.physics.images import Images, as_float, is_batch, on_host
 
 _ABOVE_AIR_HU, _ABOVE_AIR_SDS = (60.0, 300.0), 6.0
@@ -17,7 +18,8 @@ _CELL_MM, _FILLED_SHARE = 2.8, 0.8  # the shell of a table does not fill three b
 _WHOLE_BODY_MM = 260.0  # a smaller field of view may end within a lung, whose vessels are as thin as a table
 _FADING_PX = 8
 _STEP_PX = 16  # torch prepares its convolutions anew for each size
-_BLUR_PX, _NOISE_EXCESS, _REMOVED_SHARE = 1.5, 3.0, 0.8  # they leave about as much noise as the networks do
+_BLUR_PX, _REMOVED_SHARE = 1.7, 0.85  # they leave about as much noise as the networks do
+_VARIANCES = (3.0, 0.35)  # what passes for noise across and down, in that of the noise; a table runs across
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,18 @@ def body_boxes(hu: Images, padding: Images, sigma_hu: Images, pixel_mm: float) -
 
 def removed_around_body(hu: Images, sigma_hu: Images) -> Images:
     """A blur across and then down. Each gives way to an edge that it meets, so the table is smoothed along itself."""
-    variance, taps = reduced(sigma_hu, 2) ** 2 * _NOISE_EXCESS, gaussian_taps(_BLUR_PX)
-    across = _noise_in(hu - filtered(hu, UNCHANGED, taps), variance)
-    hu = hu - across
-    return (across + _noise_in(hu - filtered(hu, taps, UNCHANGED), variance / 2)) * _REMOVED_SHARE
+    variance = reduced(sigma_hu, 2) ** 2
+    across = _noise_in(filtered(hu, UNCHANGED, _high_pass()), variance * _VARIANCES[0])
+    down = _noise_in(filtered(hu - across, _high_pass(), UNCHANGED), variance * _VARIANCES[1])
+    return (across + down) * _REMOVED_SHARE
+
+
+@cache
+def _high_pass() -> Taps:
+    """What a blur takes away, taken twice over, so that little of a gentle slope or bend is in it."""
+    once = -np.array(gaussian_taps(_BLUR_PX))
+    once[len(once) // 2] += 1
+    return tuple(np.convolve(once, once).tolist())
 
 
 def _noise_in(detail: Images, variance: Images) -> Images:
