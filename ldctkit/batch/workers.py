@@ -1,8 +1,10 @@
 """What runs the tasks of a batch: this process, or worker processes on this machine."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
+import platform
 import signal
 import sys
 import threading
@@ -19,6 +21,7 @@ from ldctkit.core.progress import Progress
 from ldctkit.core.threads import usable_cores
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+_MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -141,6 +144,7 @@ def _serve(connection: Connection, threads: int | None, gpu: int | None) -> None
     os.dup2(2, 1)  # whatever a library prints must not land among the results
     warnings.filterwarnings("ignore", module="pydicom")
     gc.set_threshold(100_000)  # importing torch and numba makes a million objects, and no garbage
+    _keep_freed_memory()
     if threads:
         _limit_threads(threads)
     sending = threading.Lock()
@@ -157,6 +161,13 @@ def _serve(connection: Connection, threads: int | None, gpu: int | None) -> None
                 send("result", function(task, worker))
             except Exception as error:
                 send("error", error)
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc returns each slice's arrays to the system, and every page must be faulted in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def _limit_threads(threads: int) -> None:
