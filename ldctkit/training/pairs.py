@@ -88,7 +88,7 @@ def make_pair(item: TrainingSlice, lesson: Lesson, random: np.random.Generator) 
     short = [(0, max(0, lesson.side - length)) for length in grid.shape]
     planes = np.pad(np.array([*own, *maps, *adjacent], np.float32), [(0, 0), *short], mode="symmetric")
     body = np.argwhere(planes[1, ::_PLACE_STEP, ::_PLACE_STEP] > -880) * _PLACE_STEP
-    levels = Context.levels(max(local.typical_hu, 1.0), noise.estimate)
+    levels = [max(local.typical_hu, 1.0), *Context.texture(noise.estimate)]
     return Pair(planes, levels, (sides[0] is not None, sides[1] is not None), body)
 
 

@@ -66,18 +66,23 @@ class NetworkRunner:
             for other in one.adjacent_hu
         ]
         typical_hu = torch.as_tensor(one.noise.typical_hu, device=self.device)[box.images].clip(min=MIN_NOISE_HU)
-        context = Context.of(
-            [Context.levels(0, noise.estimate)],
-            self._channels([box.of(sigma_hu)]),
-            self._channels(direction),
-            self._channels(adjacent).clip(DARKEST_HU, BRIGHTEST_HU),
+        texture = torch.tensor(Context.texture(noise.estimate), dtype=torch.float32, device=self.device)
+        correlation, diagonal_gain, poisson_share = texture.view(3, 1, 1, 1, 1)
+        context = Context(
+            sigma_hu=typical_hu.view(-1, 1, 1, 1),
+            correlation=correlation,
+            diagonal_gain=diagonal_gain,
+            poisson_share=poisson_share,
+            local_sigma_hu=self._channels([box.of(sigma_hu)]),
+            direction=self._channels(direction),
+            adjacent_hu=self._channels(adjacent).clip(DARKEST_HU, BRIGHTEST_HU),
         )
         if self._network.matches_blocks:
             as_read = [one.source_hu if other is None else other for other in (None, *one.adjacent_hu)]
             # What continues the tissue into the padding was computed too.
             as_read = [reduced(library(hu).where(one.padding, AIR_HU, each), noise.downsampling) for each in as_read]
             context = context._replace(as_read_hu=self._channels([box.of(each) for each in as_read]))
-        return context._replace(sigma_hu=typical_hu.view(-1, 1, 1, 1))
+        return context
 
     def _channels(self, planes: Sequence[Images]) -> Tensor:
         """As (images, planes, rows, columns) on the device."""
@@ -88,7 +93,7 @@ class NetworkRunner:
         """Air and metal too. Published networks read none of the context's maps."""
         image = torch.from_numpy(np.maximum(one.hu, np.float32(DARKEST_HU))).to(self.device)[None, None]
         unused = torch.zeros_like(image)
-        context = Context.of([Context.levels(one.noise.typical_hu, noise.estimate)], unused, unused, unused)
+        context = Context.of([[one.noise.typical_hu, *Context.texture(noise.estimate)]], unused, unused, unused)
         with torch.inference_mode():
             return one.hu - self._network(image, context)[0, 0].cpu().numpy()
 

@@ -48,15 +48,16 @@ class Context(NamedTuple):
     """The image and those two before any arithmetic, which devices round differently. Blocks are matched on them."""
 
     @staticmethod
-    def levels(sigma_hu: float, estimate: NoiseEstimate) -> list[float]:
-        """The first four fields, for one image."""
+    def texture(estimate: NoiseEstimate) -> list[float]:
+        """The three fields after `sigma_hu`, which hold for a whole series."""
         (_, beside), (_, diagonal) = estimate.spectrum.autocorrelation(2).tolist()
-        return [sigma_hu, beside, (1 - 2 * beside + diagonal) ** 0.5, estimate.poisson_share]
+        return [beside, (1 - 2 * beside + diagonal) ** 0.5, estimate.poisson_share]
 
     @classmethod
     def of(
         cls, levels: Sequence[Sequence[float]], local_sigma_hu: Tensor, direction: Tensor, adjacent: Tensor
     ) -> "Context":
+        """`levels` holds the first four fields of each image."""
         sigma_hu, correlation, gain, share = local_sigma_hu.new_tensor(levels).T[..., None, None, None]
         return cls(sigma_hu, correlation, gain, share, local_sigma_hu, direction, adjacent)
 
