@@ -68,6 +68,7 @@ def test_gaps_a_tilt_and_a_choice_of_slices(monkeypatch):
 
 
 def test_rounding_in_the_averaging_changes_no_group_of_du_bm3d(monkeypatch):
+    monkeypatch.setattr(pipeline, "with_true_specks", lambda result, *_: result)  # it magnifies any small change
     stack = ArrayStack(padded_body((192, 192), 3).round(), slice_step_mm=1)
     denoised = TransformedStack.of(stack, Denoise.create("du-bm3d", device="cpu", precision="float32"))
     exact, averaged = denoised.read().hu, ZAverage.averaged

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy import ndimage
 
 import ldctkit
@@ -16,12 +17,18 @@ def on_a_table(body):
     return ndimage.gaussian_filter(np.select([body, TABLE], [40.0, 200.0], -1000.0), 0.7).astype(np.float32)
 
 
-def weights(clean, pixel_mm):
+def weights(clean, pixel_mm, padding=False):
     hu = clean + textured_noise(clean.shape, 20)
-    (box,) = body_boxes(hu, np.zeros(hu.shape, bool), np.full_like(hu, 20), pixel_mm)
     whole = np.zeros_like(hu)
-    box.of(whole)[:] = box.weights(hu.shape)
+    for box in body_boxes(hu, np.full(hu.shape, padding), np.full_like(hu, 20), pixel_mm):
+        box.of(whole)[:] = box.weights(hu.shape)
     return whole
+
+
+def lung_without_its_chest(tumour_px):
+    lung = np.hypot((ROWS - 200) / 150, (COLUMNS - 200) / 110) < 1
+    solid = (np.hypot(ROWS - 280, COLUMNS - 200) < tumour_px) | ((ROWS % 12 < 2) & (COLUMNS % 12 < 2))
+    return np.select([lung & solid, lung], [0, -900], -1000).astype(np.float32), lung
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -38,6 +45,27 @@ def test_in_a_small_field_of_view_the_thin_vessels_of_a_lung_count():
     lung = np.where((ROWS % 40 < 2) & (COLUMNS % 40 < 2), 0, -900).astype(np.float32)
     lung[:60] = 40
     assert weights(lung, 0.45)[:362, :362].all()
+
+
+@pytest.mark.parametrize("tumour_px", [0, 20, 65])
+def test_a_segmented_lung_is_in_the_box(tumour_px):
+    hu, lung = lung_without_its_chest(tumour_px)
+    assert weights(hu, 0.8, padding=~lung)[lung].all()
+
+
+@pytest.mark.parametrize("tumour_px", [0, 20])
+def test_a_lung_that_lies_in_air_is_in_the_box(tumour_px):
+    hu, lung = lung_without_its_chest(tumour_px)
+    assert weights(hu, 0.8)[lung].all()
+
+
+def test_each_image_of_a_batch_gets_the_box_that_it_gets_alone():
+    trunk = on_a_table(np.hypot((ROWS - 190) / 80, (COLUMNS - 200) / 120) < 1)
+    images = np.stack([trunk, lung_without_its_chest(20)[0], np.full_like(trunk, -1000), trunk])
+    batch, found = torch.from_numpy(images + textured_noise(trunk.shape, 20)), torch.zeros(images.shape)
+    for box in body_boxes(batch, torch.zeros_like(batch, dtype=torch.bool), torch.full_like(batch, 20), 0.8):
+        box.of(found)[:] = torch.from_numpy(box.weights(batch.shape))
+    np.testing.assert_array_equal(found, [weights(image, 0.8) for image in images])
 
 
 def test_no_seam_shows_in_the_air_and_the_table_keeps_its_edges():
