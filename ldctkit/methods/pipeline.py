@@ -133,8 +133,10 @@ class Pipeline:
             return np.zeros_like(by_method)
         if regions.noise_hu(one.hu) <= target_hu:
             return by_neighbours * np.float32(amount.share_to_reach(target_hu, one.source_hu, by_neighbours, regions))
+        if one.changing is not None and one.changing.any():  # a faint vessel that fills would pass for coarse grain
+            return by_neighbours + by_method * np.float32(amount.share_to_reach(target_hu, one.hu, by_method, regions))
         grain = amount.grain_of(one, one.hu - by_method, self.neighbours.comparer, self._pixel_mm)
-        grain = self._sparing_time_curves(one, grain * fading_to_metal(one.hu))
+        grain *= fading_to_metal(one.hu)
         if steered is not None:
             grain = by_method + steered * (grain - by_method)
         # Faint anatomy can pass for noise in the regions, so the noise model sets a limit.

@@ -107,12 +107,17 @@ def test_frames_are_averaged_and_keep_their_place_and_their_curves(breath_px, ma
 
 def test_a_target_of_noise_spares_the_curve_of_a_small_vessel():
     curve, vessel = 60 * np.exp(-(((np.arange(12) - 5) / 2.5) ** 2)), disc(2.5, (40, 40))
-    frames, request = anatomy() + noise(12), Denoise.create("gaussian", target_noise_hu=10)
-    filled, plain = (
-        TransformedStack.of(ArrayStack(hu[:, None]), request).read().hu
-        for hu in (frames + curve[:, None, None] * vessel, frames)
-    )
-    assert (filled - plain)[:, vessel == 1].mean(axis=1).sum() > 0.8 * curve.sum()
+    frames = anatomy() + noise(12)
+
+    def area_kept(target_hu):
+        request = Denoise.create("gaussian", target_noise_hu=target_hu)
+        filled, plain = (
+            TransformedStack.of(ArrayStack(hu[:, None]), request).read().hu
+            for hu in (frames + curve[:, None, None] * vessel, frames)
+        )
+        return (filled - plain)[:, vessel == 1].mean(axis=1).sum() / curve.sum()
+
+    assert min(area_kept(2), area_kept(10)) > max(0.8, 0.95 * area_kept(None))
 
 
 @pytest.mark.parametrize("count", [3, 12])
