@@ -1,12 +1,15 @@
 """The command line: one file a command, which parses, calls and prints."""
 
+import atexit
 import signal
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from types import FrameType
 
 _IMPORT_PATIENCE_S = 0.05
+_interrupt_waits = threading.Event()
 
 
 def main() -> None:
@@ -19,6 +22,9 @@ def main() -> None:
         app.main()
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        # The last exit handler runs first, so the others tidy up undisturbed.
+        atexit.register(signal.signal, signal.SIGINT, signal.SIG_IGN)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -33,10 +39,19 @@ def _interrupt_between_imports(number: int, frame: FrameType | None) -> None:
     while frame and frame.f_code.co_filename != "<frozen importlib._bootstrap>":
         frame = frame.f_back
     if not frame:
+        _interrupt_waits.clear()
         raise KeyboardInterrupt
-    again = threading.Timer(_IMPORT_PATIENCE_S, _signal_main_thread, [number])
-    again.daemon = True
-    again.start()
+    if not _interrupt_waits.is_set():
+        _interrupt_waits.set()
+        threading.Thread(target=_repeat_until_heard, args=[number], daemon=True).start()
+
+
+def _repeat_until_heard(number: int) -> None:
+    """A signal that lands just as the main thread begins a wait does not end that wait."""
+    time.sleep(_IMPORT_PATIENCE_S)
+    while _interrupt_waits.is_set():
+        _signal_main_thread(number)
+        time.sleep(_IMPORT_PATIENCE_S)
 
 
 def _signal_main_thread(number: int) -> None:
