@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/ldctkit demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -141,8 +141,8 @@ def test_a_dangling_link_fails_a_run_only_if_it_is_named_as_a_scan(tmp_path, nam
     ("name", "content", "reason", "fails"),
     [
         ("patient.7z", b"7z\xbc\xaf\x27\x1c", "a 7z archive, which is not read; unpack", True),
-        ("slice.gz", gzip.compress(bytes(128) + b"DICM"), "packed with gzip", True),
-        ("log.gz", gzip.compress(b"text"), "not in a format", False),
+        ("slice.gz", gzip.compress(bytes(128) + b"DICM", mtime=0), "packed with gzip", True),
+        ("log.gz", gzip.compress(b"text", mtime=0), "not in a format", False),
         ("scan.hdr", b"\x5c\x01\0\0", "Analyze", False),
         ("scan.npz", b"PK\x03\x04", "a NumPy archive; save", False),
         ("scan.dat", b"NRRD0005\n", "end its name with .nrrd", False),

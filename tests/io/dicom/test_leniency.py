@@ -1,5 +1,6 @@
 """What converters and anonymisers leave is read, with a note of what was assumed, and is written strictly."""
 
+import locale
 import shutil
 import uuid
 
@@ -61,7 +62,7 @@ def encapsulated(path, stream, syntax, **attributes):
 @pytest.mark.parametrize("dtype", [np.int16, np.int32])
 def test_what_simpleitk_writes(tmp_path, dtype):
     (tmp_path / "in").mkdir()
-    writer = sitk.ImageFileWriter()
+    writer, our_locale = sitk.ImageFileWriter(), locale.setlocale(locale.LC_ALL)
     writer.KeepOriginalImageUIDOn()
     for number, values in enumerate(HU):
         image = sitk.GetImageFromArray(values.astype(dtype))
@@ -70,6 +71,7 @@ def test_what_simpleitk_writes(tmp_path, dtype):
             image.SetMetaData(tag, value)
         writer.SetFileName(str(tmp_path / f"in/{number}.dcm"))
         writer.Execute(image)
+    locale.setlocale(locale.LC_ALL, our_locale)  # this writer of SimpleITK 2.4 leaves later tests with ASCII
     assert pydicom.dcmread(tmp_path / "in/0.dcm").RescaleType == "US"
     derived(tmp_path, compress=True)
 
