@@ -39,37 +39,33 @@ def test_probe_takes_a_method_or_none(tmp_path):
         assert with_optional_values(["evaluate", "--probe", method]) == ["evaluate", "--probe", method]
 
 
+def run_main_after(cli, preparation, *arguments):
+    """In a new process that heeds Ctrl-C, which a test run in the background does not."""
+    script = f"""
+import atexit, signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+{preparation}
+from ldctkit.cli import main
+main()
+"""
+    command = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, env=cli.environment, timeout=50)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize(("module", "unheard"), [("typer", 0), ("numpy._core._multiarray_umath", 0), ("typer", 1)])
 def test_ctrl_c_during_start_up_gives_no_traceback(cli, module, unheard):
-    script = f"""
-import signal, sys, time
-signal.signal(signal.SIGINT, signal.default_int_handler)
+    preparation = f"""
 sys.addaudithook(lambda event, given: event == "import" and given[0] == {module!r} and signal.raise_signal(2))
-senders = [signal.pthread_kill] * 9999 + [lambda *lost: None] * {unheard}
-signal.pthread_kill = lambda *given: senders.pop()(*given)
-from ldctkit.cli import main
+send, lost = signal.pthread_kill, [None] * {unheard}
+signal.pthread_kill = lambda *given: lost.pop() if lost else send(*given)
 sys.stdout.write = lambda text: time.sleep(60)
-sys.argv[1:] = ["methods", "--json"]
-main()
 """
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, env=cli.environment, timeout=50
-    )
+    done = run_main_after(cli, preparation, "methods", "--json")
     assert (done.returncode, done.stderr.strip()) == (128 + signal.SIGINT, "")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_ctrl_c_after_the_work_lets_exit_handlers_finish(cli):
-    script = """
-import atexit, signal, sys
-signal.signal(signal.SIGINT, signal.default_int_handler)
-atexit.register(lambda: signal.raise_signal(2) or print("tidied"))
-from ldctkit.cli import main
-sys.argv[1:] = ["--version"]
-main()
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, env=cli.environment, timeout=50
-    )
+    done = run_main_after(cli, 'atexit.register(lambda: signal.raise_signal(2) or print("tidied"))', "--version")
     assert (done.returncode, done.stderr, done.stdout.split()[-1]) == (0, "", "tidied")
